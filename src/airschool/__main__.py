@@ -1,0 +1,3 @@
+from airschool.cli.main import main
+
+main()

@@ -1,0 +1,181 @@
+"""The commands. Each parses its arguments, calls the library and hands the result to `printing`."""
+
+import csv
+import io
+import json
+import os
+import sys
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from airschool.cli import printing
+from airschool.core.errors import AirschoolError, InputError
+from airschool.runs import cache
+from airschool.runs.names import LEARNERS, TASKS
+from airschool.vehicles import catalogue
+
+if TYPE_CHECKING:
+    from airschool.runs.run import Run
+
+app = typer.Typer(
+    help="Teach an aircraft to fly. Start with: airschool train hover",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+vehicle_app = typer.Typer(help="Look at a vehicle.", no_args_is_help=True)
+app.add_typer(vehicle_app, name="vehicle")
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder made by `train`.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+EpisodeSeed = Annotated[int, typer.Option(help="Chooses the episodes. None of them is ever trained on.")]
+
+
+@app.command("list")
+def list_names(as_json: AsJson = False) -> None:
+    """Show the tasks, learners and vehicles."""
+    if as_json:
+        print(json.dumps({"tasks": [*TASKS], "learners": [*LEARNERS], "vehicles": catalogue.names()}))
+    else:
+        printing.names({"Tasks": TASKS, "Learners": LEARNERS}, catalogue.names())
+
+
+@app.command()
+def train(
+    task: Annotated[str, typer.Argument(metavar="TASK", help="A name from `airschool list`.")],
+    learner: Annotated[str | None, typer.Option(help="By default, the best for the task.")] = None,
+    vehicle: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file.")] = None,
+    seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,
+    changes: Changes = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Settings from a file.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="RUN", help="A new folder; runs/TASK by default.")] = None,
+) -> None:
+    """Train a policy, then compare it with the task's classical baseline."""
+    from airschool.runs.config import Config
+    from airschool.runs.run import Run
+
+    _train(Run.create(Config.resolve(task, learner, vehicle, seed, _parse(changes), config), out))
+
+
+@app.command()
+def resume(run: RunFolder) -> None:
+    """Carry on training from the last checkpoint."""
+    from airschool.runs.run import load
+
+    _train(load(run))
+
+
+@app.command()
+def evaluate(
+    run: RunFolder,
+    episodes: Annotated[int, typer.Option(help="How many to fly.")] = 1000,
+    seed: EpisodeSeed = 0,
+    changes: Changes = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score the policy and the baseline on the same unseen episodes."""
+    from airschool.runs.run import load
+
+    result = load(run).evaluate(episodes, seed, _parse(changes))
+    if as_json:
+        print(json.dumps(result))
+    else:
+        printing.comparison(result)
+
+
+@app.command()
+def fly(
+    run: RunFolder,
+    csv_file: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="A new file for every step.")] = None,
+    seed: EpisodeSeed = 0,
+    changes: Changes = None,
+) -> None:
+    """Fly one episode, and show or save it."""
+    from airschool.runs.run import load
+
+    flight = load(run).fly(seed, _parse(changes))
+    if csv_file:
+        text = io.StringIO()
+        csv.writer(text).writerows([[*flight], *zip(*flight.values(), strict=True)])
+        _write_new(csv_file, text.getvalue().encode())
+    printing.flight(flight, csv_file)
+
+
+@vehicle_app.command()
+def show(vehicle: Annotated[str, typer.Argument(metavar="NAME|FILE")], as_json: AsJson = False) -> None:
+    """Check a vehicle, and show what follows from its numbers."""
+    from airschool.core import tables
+    from airschool.vehicles.file import MultirotorFile
+
+    summary = MultirotorFile.parse(tables.nest(tables.read_toml(catalogue.find(vehicle))), vehicle).summary()
+    if as_json:
+        print(json.dumps({name: value for name, (value, _) in summary.items()}))
+    else:
+        printing.quantities(summary)
+
+
+@app.command("cache")
+def show_cache(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")] = False) -> None:
+    """Show where compiled programs are kept."""
+    if clear:
+        cache.clear()
+    print(cache.location())
+
+
+def _train(run: "Run") -> None:
+    try:
+        with printing.progress_bar(run) as watch:
+            result = run.train(watch)
+    except KeyboardInterrupt:
+        printing.error(f"Stopped. Carry on with: airschool resume {printing.quoted(run.path)}")
+        _exit_now(130)
+    printing.trained(run, result)
+
+
+def _parse(changes: list[str] | None) -> dict[str, Any]:
+    parsed = {}
+    for change in changes or ():
+        key, equals, text = (part.strip() for part in change.partition("="))
+        if not equals:
+            raise InputError(f"--set needs KEY=VALUE, such as learner.iterations=500, not {change!r}.")
+        try:
+            listed = "," in text and not text.startswith("[")
+            parsed[key] = tomllib.loads(f"value = [{text}]" if listed else f"value = {text}")["value"]
+        except (ValueError, RecursionError):
+            parsed[key] = text
+    return parsed
+
+
+def _write_new(path: Path, content: bytes) -> None:
+    if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` can raise)
+        raise InputError(f"{path} already exists, and is never overwritten. Remove it, or choose another name.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _exit_now(status: int) -> None:
+    """An ordinary exit would wait for programs that are still compiling or running."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def main() -> None:
+    try:
+        app()
+    except AirschoolError as error:
+        printing.error(f"Error: {error}")
+        _exit_now(2 if isinstance(error, InputError) else 1)
+    except SystemExit as stop:
+        if stop.code == 130:  # Typer's answer to Ctrl-C.
+            _exit_now(130)
+        raise

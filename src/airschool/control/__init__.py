@@ -1,0 +1,1 @@
+"""Classical controllers, and the interface they share with learned ones."""

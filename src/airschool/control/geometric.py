@@ -1,0 +1,59 @@
+"""The classical baseline for multirotors: geometric position control with integral action.
+
+After Lee, Leok and McClamroch (2010), with tilt put ahead of heading. Every gain is a fixed ratio of
+the rate loop's, so the controller suits a new vehicle untouched. The ratios were tuned as the
+learners' recipes were, by a search for success, accuracy and smoothness across several vehicles.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+
+from airschool.control.controller import Controller
+from airschool.control.rates import RateLoop
+from airschool.core.vector import UP, ZERO, Scalar, Vector
+from airschool.sensors.readings import Readings
+
+
+class Memory(NamedTuple):
+    rotor_speeds: Vector  # expected from the commands so far
+    push: Vector  # m/s², world: the integral that answers a wrong mass or a steady wind
+    trim: Vector  # rad/s, body: the integral that answers an unbalanced vehicle
+
+
+class Geometric(Controller):
+    inner: RateLoop
+    period: Scalar
+
+    def initial_memory(self) -> Memory:
+        return Memory(self.inner.handling.hover_speeds, ZERO, ZERO)
+
+    def act(self, memory: Memory, readings: Readings) -> tuple[Memory, Vector]:
+        vehicle, handling, attitude = self.inner.vehicle, self.inner.handling, readings.quaternion
+        agility = jnp.minimum(handling.agility.x, handling.agility.y)
+        tilt_gain = jnp.minimum(self.inner.gain * 0.24, 1.4 * jnp.sqrt(agility))
+        speed_gain = tilt_gain * 0.95
+        position_gain = speed_gain * 0.37
+        spare = vehicle.gravity * jnp.minimum(handling.thrust_to_weight - 1, 1.6)
+
+        # Approach no faster than the spare thrust can brake.
+        error = readings.target.position - readings.position
+        approach = error * jnp.minimum(position_gain, jnp.sqrt(0.25 * spare / error.norm()))
+        speed_error = approach + readings.target.velocity - readings.velocity
+        drag = vehicle.linear_drag * readings.velocity / vehicle.mass
+        x, y, z = speed_error * speed_gain + memory.push + drag
+        sideways = Vector(x, y, 0.0).limit(spare * 1.1)
+        thrust = sideways + UP * (vehicle.gravity + jnp.clip(z, -0.8 * vehicle.gravity, spare))
+
+        thrust_body = attitude.to_body(thrust)
+        x, y, z = thrust_body / thrust.norm()
+        tilt_error = Vector(-y, x, 0.0) * jnp.sqrt(2 / (1.001 + z))
+        rate_error = tilt_error * tilt_gain - readings.body_rate
+        lift = jnp.maximum(thrust_body.z, 0.7 * vehicle.gravity)
+        command = self.inner.command(lift, rate_error + memory.trim, memory.rotor_speeds)
+
+        # Both integrals take in small errors only, so that a manoeuvre does not wind them up.
+        push = memory.push + speed_error.limit(0.28) * (0.48 * speed_gain * position_gain * self.period)
+        trim = memory.trim + rate_error.limit(1.3) * (0.25 * tilt_gain * self.period)
+        rotor_speeds = vehicle.spin(memory.rotor_speeds, command, self.period)[1]
+        return Memory(rotor_speeds, push.limit(vehicle.gravity / 2), trim.limit(5.0)), command

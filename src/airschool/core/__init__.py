@@ -1,0 +1,1 @@
+"""Vectors, rotations, random numbers, settings and errors: what every other package stands on."""

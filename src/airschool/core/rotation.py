@@ -1,0 +1,74 @@
+"""Attitude as a unit quaternion (w, x, y, z) that turns body vectors into world vectors."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from airschool.core.vector import Scalar, Vector
+
+
+class Quaternion(NamedTuple):
+    w: Scalar
+    x: Scalar
+    y: Scalar
+    z: Scalar
+
+    @staticmethod
+    def about(axis: Vector, angle: Scalar) -> Quaternion:
+        """A turn by `angle` about the unit vector `axis`."""
+        return Quaternion(jnp.cos(angle / 2), *(axis * jnp.sin(angle / 2)))
+
+    def compose(self, other: Quaternion) -> Quaternion:
+        """This attitude, followed by the turn `other` about its own body axes."""
+        mine, theirs = Vector(*self[1:]), Vector(*other[1:])
+        axis = theirs * self.w + mine * other.w + mine.cross(theirs)
+        return Quaternion(self.w * other.w - mine.dot(theirs), *axis)
+
+    def normalised(self) -> Quaternion:
+        parts = Vector(*self)
+        return Quaternion(*(parts * jax.lax.rsqrt(parts.dot(parts))))
+
+    def turned(self, rotation_body: Vector) -> Quaternion:
+        """The attitude after a small turn, given as axis times angle in the body frame."""
+        # Series for the half-angle's cosine and sine, and one Newton step back to unit length. With no
+        # root or division, the slope is finite at rest.
+        squared = rotation_body.dot(rotation_body)
+        parts = Vector(*self)
+        restore = 1.5 - 0.5 * parts.dot(parts)
+        cosine = 1 - squared * (1 / 8 - squared * (1 / 384))
+        sine = 1 / 2 - squared * (1 / 48 - squared * (1 / 3840))
+        return self.compose(Quaternion(cosine * restore, *(rotation_body * (sine * restore))))
+
+    def axes(self) -> tuple[Vector, Vector, Vector]:
+        """The body's forward, left and up directions in the world."""
+        w, x, y, z = self
+        x2, y2, z2 = x + x, y + y, z + z
+        xx, yy, zz, xy, xz, yz = x * x2, y * y2, z * z2, x * y2, x * z2, y * z2
+        wx, wy, wz = w * x2, w * y2, w * z2
+        return (
+            Vector(1 - yy - zz, xy + wz, xz - wy),
+            Vector(xy - wz, 1 - xx - zz, yz + wx),
+            Vector(xz + wy, yz - wx, 1 - xx - yy),
+        )
+
+    def to_world(self, vector_body: Vector) -> Vector:
+        forward, left, up = self.axes()
+        return forward * vector_body.x + left * vector_body.y + up * vector_body.z
+
+    def to_body(self, vector_world: Vector) -> Vector:
+        return Vector(*(axis.dot(vector_world) for axis in self.axes()))
+
+    def vertical(self) -> Vector:
+        """The world's up direction in the body frame."""
+        return Vector(*(axis.z for axis in self.axes()))
+
+    def levelled(self) -> Quaternion:
+        """The nearest level attitude."""
+        # The offset settles the tie when the body is exactly upside down.
+        return Quaternion(self.w + 1e-9, 0.0, 0.0, self.z).normalised()
+
+
+LEVEL = Quaternion(1.0, 0.0, 0.0, 0.0)

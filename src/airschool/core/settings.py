@@ -1,0 +1,84 @@
+"""Settings: each is declared once, on the module that uses it, with its default, range and help."""
+
+import dataclasses
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, TypeVar
+
+import equinox as eqx
+import pydantic
+
+from airschool.core import tables
+from airschool.core.errors import InputError, unknown
+
+Configurable = TypeVar("Configurable", bound=eqx.Module)
+
+
+def setting(default: Any, help: str, unit: str = "", *, static: bool | None = None, **limits: float) -> Any:
+    """Declare a field that `--set` can change. `limits` are `gt`, `ge`, `lt`, `le` and `max_length`.
+
+    Real numbers are passed to compiled code, so changing one compiles nothing. Anything else, or a
+    number marked `static`, shapes the program.
+    """
+    if static is None:
+        static = not all(isinstance(part, float) for part in _parts(default))
+    return eqx.field(default=default, static=static, metadata={"help": help, "unit": unit, "limits": limits})
+
+
+def group(default: eqx.Module) -> Any:
+    """Declare a field that holds further settings, reached as `name.setting`."""
+    return eqx.field(default_factory=lambda: default, metadata={"group": True})
+
+
+def derived() -> Any:
+    """Declare a field that `__post_init__` works out from the others."""
+    return eqx.field(default=None, repr=False)
+
+
+def declared(module: eqx.Module) -> Iterator[tuple[str, eqx.Module, dataclasses.Field[Any]]]:
+    """Every setting below `module`: its dotted key, the module that owns it, and its declaration."""
+    for field in dataclasses.fields(module):
+        if "group" in field.metadata:
+            for key, owner, inner in declared(getattr(module, field.name)):
+                yield f"{field.name}.{key}", owner, inner
+        elif "help" in field.metadata:
+            yield field.name, module, field
+
+
+def values(module: eqx.Module) -> dict[str, Any]:
+    return {key: getattr(owner, field.name) for key, owner, field in declared(module)}
+
+
+def configure(module: Configurable, changes: Mapping[str, Any], section: str) -> Configurable:
+    """A copy of `module` with checked `changes`. `section` leads their keys in messages."""
+    known = {key: (owner, field) for key, owner, field in declared(module)}
+    checked = {}
+    for key, value in changes.items():
+        if key not in known:
+            raise unknown("setting", f"{section}.{key}", (f"{section}.{name}" for name in known))
+        checked[key] = _check(f"{section}.{key}", value, *known[key])
+    return _replace(module, checked)
+
+
+def _parts(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) and value else (value,)
+
+
+def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any]) -> Any:
+    kind = typing.get_type_hints(type(owner), include_extras=True)[field.name]
+    adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(
+        Annotated[kind, pydantic.Field(**field.metadata["limits"])],
+        config=pydantic.ConfigDict(allow_inf_nan=False),
+    )
+    try:
+        return adapter.validate_python(value)
+    except pydantic.ValidationError as error:
+        reason = error.errors()[0]["msg"].replace("Input", "it")
+        raise InputError(f"{key} cannot be {value!r}: {reason}. ({field.metadata['help']})") from None
+
+
+def _replace(module: Configurable, changes: Mapping[str, Any]) -> Configurable:
+    own = {key: value for key, value in changes.items() if "." not in key}
+    for name in {key.partition(".")[0] for key in changes if "." in key}:
+        own[name] = _replace(getattr(module, name), tables.section(changes, name))
+    return dataclasses.replace(module, **own)

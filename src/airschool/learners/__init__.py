@@ -1,0 +1,1 @@
+"""Ways to turn flights into a better policy, one file each."""

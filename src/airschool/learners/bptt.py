@@ -1,0 +1,58 @@
+"""Backpropagation through time: follow the reward's own gradient through the physics.
+
+Episodes carry on from one short window to the next, so both the recovery and the steady flight
+after it are seen.
+"""
+
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from airschool.core.random import Random
+from airschool.core.settings import group, setting
+from airschool.core.vector import Scalar
+from airschool.learners.learner import Learner
+from airschool.learners.optimiser import Adam, cosine
+from airschool.nets.policy import Policy
+from airschool.rollout.adjoint import reward_gradient
+from airschool.rollout.fleet import Metrics, Slot, empty_fleet
+from airschool.tasks.task import Task
+
+
+class State(NamedTuple):
+    policy: Policy
+    moments: Any
+    fleet: Slot
+
+
+class BPTT(Learner):
+    iterations: int = setting(300, "Updates, one for each window.", static=False, ge=1, le=10**8)
+    envs: int = setting(32, "Episodes flown side by side.", ge=1, le=2**24)
+    window: int = setting(80, "Steps that each gradient looks through.", ge=1, le=10**5)
+    learning_rate: float = setting(0.01, "At the start; it falls to zero on a cosine.", gt=0, le=1)
+    fade: float = setting(0.995, "The gradient is scaled by this at each step back in time.", gt=0, le=1)
+    restart: float = setting(0.25, "Share of unfinished episodes replaced before each window.", ge=0, le=1)
+    adam: Adam = group(Adam(momentum=0.7, smoothing=0.95, max_norm=0.5))
+
+    needs_gradients: ClassVar[bool] = True
+
+    def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> State:
+        fleet = empty_fleet(task, policy.network.initial_memory(), self.envs, generator)
+        return State(policy, self.adam.init(policy.network), fleet)
+
+    def iterate(self, task: Task, state: State, progress: Scalar) -> tuple[State, Metrics]:
+        policy = state.policy
+
+        def prepare(slot: Slot) -> Slot:
+            chance = Random(slot.episode.seed.child(-1 - slot.episode.steps)).uniform()
+            slot = slot._replace(ended=slot.ended | (chance < self.restart))
+            return slot.restarted(task, policy.network.initial_memory())
+
+        fleet = jax.vmap(prepare)(state.fleet)
+        fleet, gradient, observations, metrics = reward_gradient(task, policy, fleet, self.window, self.fade)
+        downhill = jax.tree.map(jnp.negative, gradient)
+        rate = self.learning_rate * cosine(progress)
+        network, moments = self.adam.descend(policy.network, downhill, state.moments, rate)
+        return State(Policy(network, policy.normaliser).having_seen(observations), moments, fleet), metrics

@@ -1,0 +1,1 @@
+"""Networks, and the normaliser in front of them."""

@@ -1,0 +1,24 @@
+"""Random choices around a network's outputs, for learners that explore by sampling."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from airschool.core.random import Random
+
+
+class Gaussian(NamedTuple):
+    mean: jax.Array
+    log_spread: jax.Array
+
+    def sample(self, random: Random) -> jax.Array:
+        return self.mean + jnp.exp(self.log_spread) * random.normal(self.mean.shape)
+
+    def log_probability(self, sample: jax.Array) -> jax.Array:
+        standard = (sample - self.mean) * jnp.exp(-self.log_spread)
+        return (-0.5 * standard**2 - self.log_spread - 0.5 * math.log(2 * math.pi)).sum(axis=-1)
+
+    def entropy(self) -> jax.Array:
+        return (self.log_spread + 0.5 * math.log(2 * math.pi * math.e)).sum(axis=-1)

@@ -1,0 +1,1 @@
+"""Flying episodes in batches: for learning, for scoring and for the record."""

@@ -1,0 +1,112 @@
+"""Whole episodes under a controller, on starts that no learner sees."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from airschool.control.controller import Controller
+from airschool.core.random import Seed, generator_for
+from airschool.core.trees import blank, select, settled
+from airschool.core.vector import Scalar
+from airschool.rollout import episode as episodes
+from airschool.rollout.episode import Episode, Outcome
+from airschool.tasks.task import Measure, Task
+
+# How a measure's running value starts, and takes in one more step.
+_OVER_EPISODE: dict[str, tuple[float, Any]] = {
+    "last": (0.0, lambda _, value: value),
+    "mean": (0.0, jnp.add),
+    "rms": (0.0, lambda total, value: total + value * value),
+    "max": (-np.inf, jnp.maximum),
+    "min": (np.inf, jnp.minimum),
+}
+
+
+class Results(NamedTuple):
+    """One value for each episode."""
+
+    success: Scalar
+    total_reward: Scalar
+    steps: Scalar
+    endings: dict[str, Scalar]
+    measures: dict[str, Measure]
+
+
+def seeds(seed: int, count: int) -> Seed:
+    return Seed.drawn(generator_for("evaluation", seed), (count,))
+
+
+def begin(task: Task, seeds: Seed) -> Episode:
+    return jax.vmap(episodes.start, in_axes=(None, 0))(task, seeds)
+
+
+@jax.jit
+def _step(task: Task, controller: Controller, episode: Episode, memory: Any) -> tuple[Episode, Any, Any, Outcome, Any]:
+    memory, command = controller.act(memory, episodes.sense(task, episode))
+    after, outcome = episodes.advance(task, episode, command)
+    return after, memory, command, outcome, task.measures(episode.state, command, after.state)
+
+
+def fly(task: Task, controller: Controller, starts: Episode) -> Results:
+    """Fly a batch of episodes to their ends."""
+
+    def step(episode: Episode, memory: Any, results: Results) -> tuple[Episode, Any, Results]:
+        episode, memory, _, outcome, measures = _step(task, controller, episode, memory)
+        measures = {
+            name: _valued(measure, _OVER_EPISODE[measure.over_episode][1](results.measures[name].value, measure.value))
+            for name, measure in measures.items()
+        }
+        latest = Results(outcome.success, episode.total_reward, episode.steps, outcome.endings, measures)
+        return episode, memory, select(_ended(results), results, latest)
+
+    size = starts.steps.shape
+    memory = settled(controller.initial_memory())
+    *_, outcome, measures = blank(_step, task, controller, jax.tree.map(lambda leaf: leaf[0], starts), memory, batch=size)
+    measures = {name: _valued(measure, jnp.full(size, _OVER_EPISODE[measure.over_episode][0])) for name, measure in measures.items()}
+    results = Results(outcome.success, starts.total_reward, starts.steps, outcome.endings, measures)
+    memory = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), memory)
+    return jax.lax.while_loop(
+        lambda flying: ~_ended(flying[2]).all(), lambda flying: jax.vmap(step)(*flying), (starts, memory, results)
+    )[2]
+
+
+def record(task: Task, controller: Controller, seed: Seed) -> tuple[list[dict[str, Scalar]], Scalar]:
+    """One episode: the task's columns and the reward terms at each step, and whether it had ended there."""
+
+    def step(flying: tuple[Episode, Any], _: None) -> tuple[tuple[Episode, Any], Any]:
+        after, memory, command, outcome, _ = _step(task, controller, *flying)
+        columns = task.columns(flying[0].state, command) | {"reward": outcome.reward}
+        columns |= {f"reward_{name}": term for name, term in outcome.rewards.items()}
+        # A list keeps the columns in their order, where a dictionary would be sorted.
+        return (after, memory), ([{name: value} for name, value in columns.items()], outcome.ended)
+
+    flying = episodes.start(task, seed), settled(controller.initial_memory())
+    return jax.lax.scan(step, flying, length=task.time_limit)[1]
+
+
+def score(results: Results) -> dict[str, Any]:
+    """Sum up a batch in plain numbers. Every episode counts, failures too."""
+    results = jax.device_get(results)
+    summary: dict[str, Any] = {
+        "success_rate": float(results.success.mean()),
+        "mean_return": float(results.total_reward.mean()),
+    }
+    for name, measure in results.measures.items():
+        values = measure.value / results.steps if measure.over_episode in ("mean", "rms") else measure.value
+        values = np.sqrt(values) if measure.over_episode == "rms" else values
+        overall = float(getattr(np, measure.over_episodes)(values))
+        summary[name] = overall if np.isfinite(overall) else None
+    return summary | {"endings": {name: int(ending.sum()) for name, ending in results.endings.items()}}
+
+
+def _valued(measure: Measure, value: Scalar) -> Measure:
+    return dataclasses.replace(measure, value=jnp.float32(value))
+
+
+def _ended(results: Results) -> Scalar:
+    return sum(results.endings.values()) > 0

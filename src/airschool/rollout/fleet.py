@@ -1,0 +1,101 @@
+"""A batch of episodes that a learner flies, and the tally of how they went."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from airschool.core.random import Random, Seed
+from airschool.core.trees import blank, select, settled
+from airschool.core.vector import Scalar
+from airschool.rollout import episode as episodes
+from airschool.rollout.episode import Episode, Outcome
+from airschool.tasks.task import Task
+
+Metrics = dict[str, Scalar]
+
+
+class Slot(NamedTuple):
+    """One place in the batch. A fleet is this record with a leading axis on every leaf."""
+
+    episode: Episode
+    memory: Any  # the learner's own: a network's memory, or exploration noise
+    ended: Scalar
+
+    def restarted(self, task: Task, memory: Any) -> Slot:
+        """A new episode and `memory` if this one has ended. Nothing of the old one is left."""
+        fresh = episodes.start(task, self.episode.seed.child(0)), settled(memory)
+        return Slot(*select(self.ended, fresh, (self.episode, self.memory)), ended=jnp.asarray(False))
+
+
+def empty_fleet(task: Task, memory: Any, size: int, generator: np.random.Generator) -> Slot:
+    """Every slot is marked as ended, so the compiled code that first flies it also fills it."""
+    episode = blank(episodes.start, task, Seed(), batch=(size,))
+    seeds = Seed.drawn(generator, (size,))
+    return Slot(episode._replace(seed=seeds), blank(lambda: settled(memory), batch=(size,)), np.ones(size, bool))
+
+
+class Transition(NamedTuple):
+    """One step. It never spans two episodes: the `next_` fields come from before any reset."""
+
+    observation: jax.Array
+    privileged: jax.Array
+    choice: Any  # whatever the learner wants to keep of how it acted
+    reward: jax.Array
+    terminated: jax.Array
+    truncated: jax.Array
+    next_observation: jax.Array
+    next_privileged: jax.Array
+
+
+# (memory, observation, random) -> (memory, action, choice)
+Explorer = Callable[[Any, jax.Array, Random], tuple[Any, jax.Array, Any]]
+
+
+def collect(task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int) -> tuple[Slot, Transition, Metrics]:
+    """Fly `steps` steps, restarting episodes as they end. Transitions are indexed by step, then slot."""
+
+    def step(slot: Slot) -> tuple[Slot, tuple[Transition, Metrics]]:
+        before, kept, _ = slot.restarted(task, memory)
+        readings = episodes.sense(task, before)
+        observation = task.observation(readings, before.recall)
+        kept, action, choice = explore(kept, observation, Random(before.seed.child(-1 - before.steps)))
+        after, outcome = episodes.act(task, before, action, readings)
+        ahead = episodes.observe(task, after), episodes.privileged(task, after)
+        transition = Transition(
+            observation,
+            episodes.privileged(task, before),
+            choice,
+            outcome.reward,
+            outcome.terminated,
+            outcome.truncated,
+            *(jnp.where(outcome.endings["diverged"], 0.0, vector) for vector in ahead),
+        )
+        return Slot(after, kept, outcome.ended), (transition, tally(after, outcome))
+
+    fleet, (transitions, counts) = jax.lax.scan(lambda fleet, _: jax.vmap(step)(fleet), fleet, length=steps)
+    return fleet, transitions, summarise(counts)
+
+
+def tally(episode: Episode, outcome: Outcome) -> Metrics:
+    """What one step adds to the metrics."""
+    counts = {
+        "steps": 1.0,
+        "successes": outcome.success,
+        "episodes": outcome.ended,
+        "return": jnp.where(outcome.ended, episode.total_reward, 0.0),
+        **{f"reward.{name}": term for name, term in outcome.rewards.items()},
+        **{f"ending.{name}": ending for name, ending in outcome.endings.items()},
+    }
+    return {name: jnp.float32(count) for name, count in counts.items()}
+
+
+def summarise(counts: Metrics) -> Metrics:
+    """Reward terms as means over steps, the return as a mean over episodes, and the rest as sums."""
+    sums = dict(zip(counts, jnp.stack([count.ravel() for count in counts.values()]).sum(axis=1), strict=True))
+    means = {name: total / sums["steps"] for name, total in sums.items() if name.startswith("reward.")}
+    return sums | means | {"return": sums["return"] / jnp.maximum(sums["episodes"], 1)}

@@ -1,0 +1,69 @@
+"""A learner's state as the bytes of a safetensors file: named arrays, and nothing that can run."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import safetensors.numpy
+
+from airschool.core.trees import Tree
+
+
+class Progress(NamedTuple):
+    iterations: int = 0
+    steps: int = 0
+    seconds: float = 0.0  # spent learning; compiling is left out
+    metrics_bytes: int = 0  # how much of the metrics file belongs to these iterations
+
+
+class Checkpoint(NamedTuple):
+    arrays: dict[str, Any]
+
+    @staticmethod
+    def of(state: Any, progress: Progress) -> Checkpoint:
+        leaves = jax.tree.leaves_with_path({"state": state, "progress": progress})
+        # The copy matters: safetensors scrambles an array that is not in C order.
+        return Checkpoint({_name(path): np.array(leaf, order="C") for path, leaf in leaves})
+
+    @staticmethod
+    def decode(content: bytes) -> Checkpoint:
+        """Raises `ValueError` if any of it has changed since `encode`."""
+        try:
+            arrays = safetensors.numpy.load(content)
+        except safetensors.SafetensorError as error:
+            raise ValueError(error) from None
+        if arrays.pop("checksum", None) != _checksum(arrays):
+            raise ValueError("its checksum does not match")
+        return Checkpoint(arrays)
+
+    def encode(self) -> bytes:
+        return safetensors.numpy.save(self.arrays | {"checksum": np.array(_checksum(self.arrays))})
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(*(self.arrays[f"progress.{name}"].item() for name in Progress._fields))
+
+    def restore(self, like: Tree, prefix: str) -> Tree:
+        """The record stored under `prefix`, which must have the form of `like`."""
+
+        def stored(path: Any, leaf: Any) -> Any:
+            name = f"{prefix}.{_name(path)}"
+            if name not in self.arrays or self.arrays[name].shape != np.shape(leaf):
+                raise ValueError(f"its {name} does not match the run's settings")
+            return self.arrays[name]
+
+        return jax.tree.map_with_path(stored, like)
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+def _checksum(arrays: dict[str, Any]) -> int:
+    total = 0
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].tobytes(), zlib.crc32(name.encode(), total))
+    return total

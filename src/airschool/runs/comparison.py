@@ -1,0 +1,58 @@
+"""A policy and its baseline, flown on the same episodes."""
+
+import math
+import numbers
+from typing import Any
+
+import jax
+import numpy as np
+
+from airschool.control.controller import Controller
+from airschool.core.errors import InputError
+from airschool.core.trees import blank
+from airschool.rollout import evaluation
+from airschool.runs import compiler
+from airschool.runs.config import check_seed
+from airschool.tasks.task import Task
+
+BATCH = 1024  # Always the same, so that any number of episodes uses one program and bounded memory.
+MAX_EPISODES = 10_000_000
+
+
+class Comparison:
+    """Compiles as soon as it is made, which lets that overlap with training."""
+
+    def __init__(self, world: Task, policy: Controller, baseline: Controller | None) -> None:
+        self._world, self._baseline = world, baseline
+        seeds = evaluation.seeds(0, BATCH)
+        starts = blank(evaluation.begin, world, seeds)
+        self._begin = compiler.prepare(evaluation.begin, world, seeds)
+        self._fly_policy = compiler.prepare(evaluation.fly, world, policy, starts)
+        self._fly_baseline = compiler.prepare(evaluation.fly, world, baseline, starts) if baseline else None
+
+    def run(self, policy: Controller, episodes: int, seed: int) -> dict[str, Any]:
+        seeds = evaluation.seeds(seed, math.ceil(episodes / BATCH) * BATCH)
+
+        def results(fly: Any, controller: Controller | None) -> evaluation.Results:
+            batches = []
+            for first in range(0, episodes, BATCH):
+                batch = jax.tree.map(lambda words, first=first: words[first : first + BATCH], seeds)
+                starts = self._begin.result()(self._world, batch)
+                batches.append(jax.device_get(fly.result()(self._world, controller, starts)))
+            return jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *batches)
+
+        ours = compiler.in_background(results, self._fly_policy, policy)
+        theirs = self._fly_baseline and compiler.in_background(results, self._fly_baseline, self._baseline)
+        return {
+            "episodes": episodes,
+            "seed": seed,
+            "policy": evaluation.score(ours.result()),
+            "baseline": evaluation.score(theirs.result()) if theirs else None,
+            "units": {name: measure.unit for name, measure in ours.result().measures.items()},
+        }
+
+
+def check_request(episodes: Any, seed: Any) -> tuple[int, int]:
+    if not isinstance(episodes, numbers.Integral) or not 1 <= int(episodes) <= MAX_EPISODES:
+        raise InputError(f"The number of episodes must be from 1 to {MAX_EPISODES:,}, not {episodes!r}.")
+    return int(episodes), check_seed(seed)

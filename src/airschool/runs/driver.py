@@ -1,0 +1,134 @@
+"""The one training loop. It runs a learner's compiled iteration, and keeps the folder up to date."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from airschool.core.errors import TrainingError
+from airschool.core.vector import Scalar
+from airschool.learners.learner import Learner
+from airschool.rollout.fleet import Metrics
+from airschool.runs import compiler
+from airschool.runs.checkpoint import Progress
+from airschool.runs.config import Config
+from airschool.runs.folder import Folder
+from airschool.tasks.task import Task
+
+BLOCK_SECONDS = 0.25  # between looks at the progress
+SAVE_SECONDS = 1.0  # between checkpoints, unless they are slow to write
+
+Watcher = Callable[[Progress, dict[str, float]], None]
+
+
+class Snapshot(NamedTuple):
+    """A consistent moment of training. Only ever replaced whole, so an interrupt cannot split it."""
+
+    state: Any
+    progress: Progress
+    unsaved_rows: list[dict[str, float]]
+    trouble: str | None = None  # why the next iteration was thrown away
+
+
+def iterate(learner: Learner, task: Task, state: Any, share_done: Scalar) -> tuple[Any, Metrics]:
+    state, metrics = learner.iterate(task, state, share_done)
+    weights = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(state.policy)])
+    return state, metrics | {"finite": jnp.isfinite(weights).all()}
+
+
+class Driver:
+    """Starts compiling as soon as it is made, so the caller can prepare other things meanwhile."""
+
+    def __init__(self, config: Config, folder: Folder) -> None:
+        self._folder = folder
+        self._learner, self._task = config.learner, config.task
+        state, progress = config.initial_state(), Progress()
+        if checkpoint := folder.checkpoint():
+            with folder.reading("checkpoint.safetensors"):
+                state, progress = checkpoint.restore(state, "state"), checkpoint.progress
+        self._now = Snapshot(state, progress, [])
+        if not self.finished:
+            compiler.check_memory(3 * sum(leaf.nbytes for leaf in jax.tree.leaves(state)))
+            self._program = compiler.prepare(iterate, self._learner, self._task, state, 0.0)
+
+    @property
+    def finished(self) -> bool:
+        return self._now.progress.iterations >= self._learner.iterations
+
+    @property
+    def state(self) -> Any:
+        return self._now.state
+
+    def run(self, watch: Watcher) -> None:
+        """Train to the end. On Ctrl-C, save what has been learned before passing the interrupt on."""
+        if self.finished:
+            return
+        program = self._program.result()
+        compiler.check_memory(compiler.memory_of(program))
+        fixed = jax.device_put((self._learner, self._task))
+        next_save = time.monotonic() + SAVE_SECONDS
+        try:
+            while not self.finished and not self._now.trouble:
+                self._now = compiler.in_background(self._block, program, fixed, self._now).result()
+                if self._now.unsaved_rows:
+                    watch(self._now.progress, self._now.unsaved_rows[-1])
+                if (started := time.monotonic()) > next_save:
+                    self._save()
+                    next_save = time.monotonic() + max(SAVE_SECONDS, 20 * (time.monotonic() - started))
+        except KeyboardInterrupt:
+            self._save()
+            raise
+        self._save()
+        if self._now.trouble:
+            raise TrainingError(
+                f"Training diverged in iteration {self._now.progress.iterations + 1}: {self._now.trouble}. "
+                f"The last good policy is kept in {self._folder.path}. Check the reward and the vehicle's "
+                "numbers, or lower `learner.learning_rate`."
+            )
+
+    def _block(self, program: jax.stages.Compiled, fixed: tuple[Learner, Task], now: Snapshot) -> Snapshot:
+        """Iterations are separate calls, so where blocks happen to end cannot change the result."""
+        state, progress, rows = now.state, now.progress, list(now.unsaved_rows)
+        started, total = time.perf_counter(), self._learner.iterations
+        while progress.iterations < total and progress.seconds - now.progress.seconds < BLOCK_SECONDS:
+            following, arrays = program(*fixed, state, progress.iterations / total)
+            metrics = {name: float(f"{np.asarray(value):.6g}") for name, value in arrays.items()}
+            if trouble := _trouble(metrics):
+                return Snapshot(state, progress, rows, trouble)
+            state, progress = following, progress._replace(
+                iterations=progress.iterations + 1,
+                steps=progress.steps + int(arrays["steps"]),
+                seconds=now.progress.seconds + time.perf_counter() - started,
+            )
+            rows.append(_row(progress, metrics))
+        return Snapshot(state, progress, rows)
+
+    def _save(self) -> None:
+        state, progress, rows, trouble = self._now
+        try:
+            self._now = Snapshot(state, self._folder.save(state, progress, rows), [], trouble)
+        except OSError as error:
+            raise TrainingError(
+                f"Cannot save to {self._folder.path}: {error.strerror}. Any earlier checkpoint is intact. "
+                f"Make room, then run `airschool resume {self._folder.path}`."
+            ) from None
+
+
+def _trouble(metrics: dict[str, float]) -> str | None:
+    if metrics["ending.diverged"] > max(1, metrics["episodes"] / 2):
+        return "the reward stopped being a finite number in most episodes"
+    if not metrics["finite"]:
+        return "the policy's weights stopped being finite numbers"
+    broken = [name for name, value in metrics.items() if not np.isfinite(value)]
+    return f"{broken[0]} stopped being a finite number" if broken else None
+
+
+def _row(progress: Progress, metrics: dict[str, float]) -> dict[str, float]:
+    # A mean over no episodes is left out, so that it cannot be mistaken for a return of zero.
+    omitted = ("finite", "steps") if metrics["episodes"] else ("finite", "steps", "return")
+    return {"iteration": progress.iterations, "steps": progress.steps, "seconds": round(progress.seconds, 4)} | {
+        name: value for name, value in metrics.items() if name not in omitted
+    }

@@ -1,0 +1,181 @@
+"""A run on disk. Whenever the process dies, what is there can be opened and resumed."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.metadata
+import itertools
+import json
+import os
+import platform
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import pydantic
+
+from airschool.core.errors import InputError
+from airschool.runs.checkpoint import Checkpoint, Progress
+
+FORMAT = 1
+MAX_DESCRIPTION_BYTES = 1_000_000
+
+
+class Description(pydantic.BaseModel):
+    """The content of `run.json`."""
+
+    format: int = FORMAT
+    task: str
+    learner: str
+    seed: int
+    settings: dict[str, Any]
+    versions: dict[str, str] = pydantic.Field(
+        default_factory=lambda: {"python": platform.python_version()}
+        | {name: importlib.metadata.version(name) for name in ("airschool", "jax", "equinox", "optax", "numpy")}
+    )
+    device: str = pydantic.Field(default_factory=lambda: jax.devices()[0].device_kind)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._description = path / "run.json"
+        self._checkpoint = path / "checkpoint.safetensors"
+        self._metrics = path / "metrics.jsonl"
+        self._evaluation = path / "evaluation.json"
+        self._made: list[Path] | None = None  # the folders that `create` made, innermost first
+
+    @staticmethod
+    def create(path: Path, description: Description) -> Folder:
+        """Appears whole or not at all. Of two processes that race for one path, only one gets it."""
+        folder, target = Folder(path), path.resolve()
+        draft = target.with_name(f".{uuid.uuid4().hex}.draft")
+        try:
+            folder._made = [place for place in (target, *target.parents) if not place.exists()]
+            if folder._made:
+                draft.mkdir(parents=True)
+                write_atomically(draft / "run.json", description.model_dump_json(indent=2).encode())
+                draft.rename(target)
+            elif _is_free(target):
+                with folder._description.open("x", encoding="utf-8") as file:
+                    file.write(description.model_dump_json(indent=2))
+            else:
+                raise FileExistsError
+        except OSError as error:
+            shutil.rmtree(draft, ignore_errors=True)
+            if os.path.exists(target) and not _is_free(target):  # noqa: PTH110 (`Path.exists` can raise)
+                raise Occupied(
+                    f"{path} already exists, and is never overwritten. Choose another folder, or carry "
+                    f"on a run there with `airschool resume {path}`."
+                ) from None
+            raise InputError(f"Cannot create {path}: {error.strerror}. Choose another folder.") from None
+        return folder
+
+    @staticmethod
+    def create_numbered(stem: Path, description: Description) -> Folder:
+        """The first free one of `stem`, `stem-2`, `stem-3`, …"""
+        numbers = itertools.count(2)
+        path = stem
+        while True:
+            with contextlib.suppress(Occupied):
+                return Folder.create(path, description)
+            path = stem.with_name(f"{stem.name}-{next(numbers)}")
+
+    def undo_create(self) -> None:
+        """Take back a run that was refused before it learned anything. Any other is left alone."""
+        if self._made is None or self._checkpoint.exists():
+            return
+        self._description.unlink()
+        (self.path / ".lock").unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # A parent may hold someone else's run by now.
+            for place in self._made:
+                place.rmdir()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Keep other processes out. The system frees the lock if this one is killed."""
+        try:
+            lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(f"Another process is training {self.path}. Stop it, or let it finish.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
+        with lock:
+            yield
+
+    @contextlib.contextmanager
+    def reading(self, name: str) -> Iterator[None]:
+        """Report a failure to make sense of the file `name` as damage to the run."""
+        try:
+            yield
+        except (OSError, ValueError, RecursionError) as error:
+            reason = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())[:300]
+            raise InputError(
+                f"The run {self.path} is damaged, in {name}: {str(reason).rstrip('.')}. Restore that file "
+                "from a copy, or train again."
+            ) from None
+
+    def description(self) -> Description:
+        if not self._description.is_file():
+            raise InputError(f"{self.path} is not a run: it has no run.json. Give a folder made by `train`.")
+        with self.reading("run.json"):
+            if self._description.stat().st_size > MAX_DESCRIPTION_BYTES:
+                raise ValueError(f"it is larger than {MAX_DESCRIPTION_BYTES:,} bytes")
+            content = json.loads(self._description.read_bytes())
+            found = content.get("format") if isinstance(content, dict) else None
+            if not isinstance(found, int) or found < 1:
+                raise ValueError("it has no format number")
+            if found <= FORMAT:
+                return Description.model_validate(content)
+        raise InputError(
+            f"The run {self.path} has format {found}, newer than the {FORMAT} that this airschool reads. "
+            "Upgrade airschool."
+        )
+
+    def checkpoint(self) -> Checkpoint | None:
+        with self.reading(self._checkpoint.name):
+            return Checkpoint.decode(self._checkpoint.read_bytes()) if self._checkpoint.exists() else None
+
+    def save(self, state: Any, progress: Progress, rows: list[dict[str, float]]) -> Progress:
+        """Add `rows` after the metrics that `progress` counts, then replace the checkpoint."""
+        lines = "".join(json.dumps(row) + "\n" for row in rows).encode()
+        with self._metrics.open("ab") as file:
+            # Rows past that point were left by a process that died before its checkpoint.
+            start = file.truncate(min(progress.metrics_bytes, file.tell()))
+            file.write(lines)
+            file.flush()
+            os.fsync(file.fileno())
+        progress = progress._replace(metrics_bytes=start + len(lines))
+        write_atomically(self._checkpoint, Checkpoint.of(state, progress).encode())
+        return progress
+
+    def metrics(self, progress: Progress) -> list[dict[str, float]]:
+        with self.reading(self._metrics.name):
+            return [json.loads(line) for line in self._metrics.read_bytes()[: progress.metrics_bytes].splitlines()]
+
+    def save_evaluation(self, evaluation: dict[str, Any]) -> None:
+        write_atomically(self._evaluation, json.dumps(evaluation, indent=2).encode())
+
+
+class Occupied(InputError):
+    """The folder asked for already holds something."""
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _is_free(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())

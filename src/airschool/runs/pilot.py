@@ -1,0 +1,138 @@
+"""A trained policy for use outside airschool: NumPy in, NumPy out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from numpy.typing import ArrayLike
+
+from airschool.core.errors import InputError
+from airschool.core.rotation import Quaternion
+from airschool.core.trees import settled
+from airschool.core.vector import Vector
+from airschool.rollout.episode import observation_sizes
+from airschool.rollout.neural import NeuralController, NeuralMemory
+from airschool.runs import compiler
+from airschool.sensors.readings import Readings, Target
+from airschool.tasks.multirotor import MultirotorTask
+
+Step = Callable[[NeuralMemory, jax.Array], tuple[NeuralMemory, jax.Array]]
+
+
+class Pilot:
+    """Call it once every control period. It keeps its own memory, so `reset` it before each flight.
+
+    `act` and `predict` take one vehicle, or many along a leading axis. Input that they refuse leaves
+    the memory as it was.
+    """
+
+    def __init__(self, controller: NeuralController) -> None:
+        self._controller = controller
+        self._observation_size, _ = observation_sizes(controller.task)
+        fresh, self._unflatten = ravel_pytree(settled(controller.initial_memory()))
+        self._fresh = np.asarray(fresh)
+        self._memory: np.ndarray | None = None
+        self._act, self._predict = self._compile(self._act_once), self._compile(self._predict_once)
+
+    def reset(self, which: ArrayLike | None = None) -> None:
+        """Forget the flight so far: of every vehicle, or of those picked by a mask or by indices."""
+        if which is None:
+            self._memory = None
+        elif self._memory is not None:
+            self._memory[np.asarray(which)] = self._fresh
+
+    def act(
+        self,
+        *,
+        position: ArrayLike,
+        quaternion: ArrayLike,
+        velocity: ArrayLike,
+        body_rate: ArrayLike,
+        target: ArrayLike,
+        target_velocity: ArrayLike = (0.0, 0.0, 0.0),
+    ) -> np.ndarray:
+        """Motor commands from 0 to 1, for a multirotor's state in airschool's conventions."""
+        if not isinstance(self._controller.task, MultirotorTask):
+            raise InputError("`act` is for multirotor tasks. Give this task's observation to `predict`.")
+        position, target = _numbers("position", position, 3), _numbers("target", target, 3)
+        parts = {
+            "position": position,
+            "target": target,
+            "quaternion": _numbers("quaternion", quaternion, 4),
+            "velocity": _numbers("velocity", velocity, 3),
+            "body_rate": _numbers("body_rate", body_rate, 3),
+            "target_velocity": _numbers("target_velocity", target_velocity, 3),
+        }
+        inputs = _side_by_side(parts)
+        # Centred on the target while still in double precision, so that far coordinates lose nothing.
+        inputs[..., :3] -= inputs[..., 3:6]
+        inputs[..., 3:6] = 0
+        if not (abs(np.linalg.norm(inputs[..., 6:10], axis=-1) - 1) < 0.5).all():
+            raise InputError("`quaternion` must have unit length, in the order w, x, y, z.")
+        return self._call(self._act, inputs)
+
+    def predict(self, observation: ArrayLike) -> np.ndarray:
+        """The action for an observation of the task's Gymnasium environment."""
+        inputs = _side_by_side({"observation": _numbers("observation", observation, self._observation_size)})
+        return self._call(self._predict, inputs)
+
+    def _call(self, program: Any, inputs: np.ndarray) -> np.ndarray:
+        batch, size = inputs.shape[:-1], len(self._fresh)
+        memory = np.broadcast_to(self._fresh, (*batch, size)) if self._memory is None else self._memory
+        if memory.shape[:-1] != batch:
+            raise InputError("The number of vehicles has changed since the last call. Call `reset()` first.")
+        result = np.array(program(np.concatenate([memory, inputs], axis=-1, dtype=np.float32)))
+        if not np.isfinite(result).all():
+            raise InputError("The input is too large for the policy to give a finite answer. Check its units.")
+        self._memory = result[..., :size]
+        return result[..., size:].copy()
+
+    def _compile(self, step: Step) -> Any:
+        """One array in and one out, with the weights built in: each further argument costs microseconds."""
+        size = len(self._fresh)
+
+        def flat_step(packed: jax.Array) -> jax.Array:
+            memory, answer = step(self._unflatten(packed[:size]), packed[size:])
+            return jnp.concatenate([ravel_pytree(memory)[0], answer])
+
+        return compiler.jit(jnp.vectorize(flat_step, signature="(n)->(m)"))
+
+    def _act_once(self, memory: NeuralMemory, inputs: jax.Array) -> tuple[NeuralMemory, jax.Array]:
+        position, target, quaternion, velocity, body_rate, target_velocity = (
+            Vector(*jnp.unstack(part)) for part in jnp.split(inputs, (3, 6, 10, 13, 16))
+        )
+        readings = Readings(position, Quaternion(*quaternion).normalised(), velocity, body_rate, Target(target, target_velocity))
+        memory, command = self._controller.act(memory, readings)
+        return memory, command.array()
+
+    def _predict_once(self, memory: NeuralMemory, observation: jax.Array) -> tuple[NeuralMemory, jax.Array]:
+        network, action = self._controller.predict(memory.network, observation)
+        return memory._replace(network=network), action
+
+
+def _numbers(name: str, value: ArrayLike, size: int) -> np.ndarray:
+    try:
+        array = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"`{name}` must be an array of numbers.") from None
+    if array.shape[-1:] != (size,) or array.ndim > 2:
+        raise InputError(f"`{name}` must have shape ({size},) or (vehicles, {size}), not {array.shape}.")
+    return array
+
+
+def _side_by_side(parts: dict[str, np.ndarray]) -> np.ndarray:
+    """The parts as one checked array. A part given once is used for every vehicle."""
+    batches = {part.shape[:-1] for part in parts.values()}
+    if len(batches - {()}) > 1:
+        shapes = ", ".join(f"{name} {part.shape}" for name, part in parts.items())
+        raise InputError(f"The inputs are for different numbers of vehicles: {shapes}.")
+    batch = max(batches)
+    columns = [np.broadcast_to(part, batch + part.shape[-1:]) for part in parts.values()] if batch else [*parts.values()]
+    inputs = np.concatenate(columns, axis=-1)
+    if not (abs(inputs) < 1e30).all():
+        name = next(name for name, part in parts.items() if not (abs(part) < 1e30).all())
+        raise InputError(f"`{name}` holds a value that is not a finite number.")
+    return inputs

@@ -1,0 +1,140 @@
+"""The Python interface: `train`, `load`, and the `Run` that both return."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from airschool.core.errors import InputError, TrainingError
+from airschool.rollout import evaluation
+from airschool.rollout.neural import NeuralController
+from airschool.runs import compiler
+from airschool.runs.checkpoint import Checkpoint, Progress
+from airschool.runs.comparison import Comparison, check_request
+from airschool.runs.config import Config, check_seed
+from airschool.runs.driver import Driver, Watcher
+from airschool.runs.folder import Description, Folder
+from airschool.runs.pilot import Pilot
+
+EPISODES = 1000
+
+
+class Run:
+    """One training run and its folder."""
+
+    def __init__(self, config: Config, folder: Folder) -> None:
+        self.config = config
+        self._folder = folder
+
+    @staticmethod
+    def create(config: Config, out: str | Path | None) -> Run:
+        """A new, untrained run in `out`, or in the first free one of `runs/TASK`, `runs/TASK-2`, …"""
+        description = Description(
+            task=config.task_name, learner=config.learner_name, seed=config.seed, settings=config.table()
+        )
+        if out is None:
+            return Run(config, Folder.create_numbered(Path("runs", config.task_name), description))
+        return Run(config, Folder.create(Path(out).expanduser(), description))
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    @property
+    def device(self) -> str:
+        """What it was first trained on."""
+        return self._folder.description().device
+
+    @property
+    def progress(self) -> Progress:
+        checkpoint = self._folder.checkpoint()
+        return checkpoint.progress if checkpoint else Progress()
+
+    def train(self, watch: Watcher = lambda *_: None) -> dict[str, Any]:
+        """Train from the last checkpoint to the end, then evaluate. Returns the evaluation."""
+        task = self.config.task
+        with self._folder.writing():
+            try:
+                driver = Driver(self.config, self._folder)
+                comparison = Comparison(task, NeuralController(task, driver.state.policy), task.baseline())
+                driver.run(watch)
+            except InputError:
+                self._folder.undo_create()
+                raise
+            result = comparison.run(NeuralController(task, driver.state.policy), EPISODES, seed=0)
+            try:
+                self._folder.save_evaluation(result)
+            except OSError as error:
+                raise TrainingError(f"The policy is saved in {self.path}, but its evaluation is not: {error.strerror}.") from None
+        return result
+
+    def evaluate(self, episodes: int = EPISODES, seed: int = 0, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Score the policy and the baseline on the same unseen episodes.
+
+        `settings` change the world that they fly in, and neither is told about it.
+        """
+        episodes, seed = check_request(episodes, seed)
+        world, policy = self.config.world(settings or {}), self.controller()
+        return Comparison(world, policy, self.config.task.baseline()).run(policy, episodes, seed)
+
+    def fly(self, seed: int = 0, settings: Mapping[str, Any] | None = None) -> dict[str, np.ndarray]:
+        """The first episode that `evaluate` flies with this seed, as named columns."""
+        world = self.config.world(settings or {})
+        first = jax.tree.map(lambda words: words[0], evaluation.seeds(check_seed(seed), 1))
+        columns, ended = jax.device_get(compiler.jit(evaluation.record)(world, self.controller(), first))
+        steps = int(ended.argmax()) + 1
+        flight = {"time_s": (np.arange(steps) * world.period).round(9)}
+        for name, values in (item for column in columns for item in column.items()):
+            parts = values[:steps].reshape(steps, -1).T
+            flight |= {name if values.ndim == 1 else f"{name}.{index}": part for index, part in enumerate(parts)}
+        return flight
+
+    def metrics(self) -> list[dict[str, float]]:
+        """One row for each iteration up to the last checkpoint."""
+        return self._folder.metrics(self._trained().progress)
+
+    def controller(self) -> NeuralController:
+        checkpoint = self._trained()
+        with self._folder.reading("checkpoint.safetensors"):
+            return NeuralController(self.config.task, checkpoint.restore(self.config.untrained_policy(), "state.policy"))
+
+    def pilot(self) -> Pilot:
+        return Pilot(self.controller())
+
+    def _trained(self) -> Checkpoint:
+        if checkpoint := self._folder.checkpoint():
+            return checkpoint
+        raise InputError(f"The run {self.path} has no checkpoint yet. Train it with `airschool resume {self.path}`.")
+
+    def __repr__(self) -> str:
+        return f"<Run {self.config.task_name} by {self.config.learner_name} in {self.path}>"
+
+
+def train(
+    task: str,
+    *,
+    learner: str | None = None,
+    vehicle: str | Path | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    config: str | Path | None = None,
+    out: str | Path | None = None,
+) -> Run:
+    """Train a policy. The arguments are those of `airschool train`; `settings` is its `--set`."""
+    run = Run.create(Config.resolve(task, learner, vehicle, seed, settings or {}, Path(config) if config else None), out)
+    run.train()
+    return run
+
+
+def load(path: str | Path) -> Run:
+    """Open a run folder. Nothing in it is executed."""
+    folder = Folder(Path(path).expanduser())
+    described = folder.description()
+    with folder.reading("run.json"):
+        config = Config.from_table(described.task, described.learner, described.seed, described.settings, "its settings")
+    folder.checkpoint()
+    return Run(config, folder)

@@ -1,0 +1,1 @@
+"""What stands between the true state and the controller: noise and delay."""

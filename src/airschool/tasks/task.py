@@ -1,0 +1,99 @@
+"""What a task is: a few small, pure functions that describe one episode of one aircraft."""
+
+import abc
+from typing import Any, ClassVar, Literal
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from airschool.control.controller import Controller
+from airschool.core.actions import Continuous
+from airschool.core.random import Random
+from airschool.core.vector import Scalar
+
+
+class Measure(eqx.Module):
+    """A physical quantity at one step, and how evaluation sums it up."""
+
+    value: Scalar
+    unit: str = eqx.field(static=True)
+    over_episode: Literal["last", "mean", "rms", "max", "min"] = eqx.field(static=True, default="last")
+    over_episodes: Literal["median", "mean"] = eqx.field(static=True, default="median")
+
+
+class Task(eqx.Module):
+    """The world is `reset`, `step` and `sense`. The judge is `rewards`, `endings`, `at_goal` and
+    `measures`. The aircraft itself runs `observation`, `command` and `remember`, which therefore never
+    see the state or a random number.
+    """
+
+    actions: eqx.AbstractVar[Continuous]
+    period: eqx.AbstractVar[float]  # s between actions
+    duration: eqx.AbstractVar[float]  # s before the episode is cut off
+    hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
+    differentiable: ClassVar[bool] = False  # whether the rewards have a useful slope in the actions
+    default_vehicle: ClassVar[str | None] = None  # a preset, for a task that has a `vehicle` field
+    # Settings that suit each learner. The first learner is the default.
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {"ppo": {}}
+
+
+    @abc.abstractmethod
+    def reset(self, random: Random) -> Any:
+        """The state at the start of an episode."""
+
+    @abc.abstractmethod
+    def step(self, state: Any, command: Any, random: Random) -> Any:
+        """The state one period later."""
+
+    def sense(self, state: Any, random: Random) -> Any:
+        """The readings: what the aircraft can know."""
+        return state
+
+    @abc.abstractmethod
+    def rewards(self, before: Any, command: Any, after: Any) -> dict[str, Scalar]:
+        """Named terms, which add up to the step's reward."""
+
+    def endings(self, state: Any) -> dict[str, Scalar]:
+        """Named conditions, any of which ends the episode. The time limit is not one of them."""
+        return {}
+
+    def at_goal(self, state: Any) -> Scalar:
+        """An episode succeeds if this is true at its end, and has been for `hold` seconds."""
+        return False
+
+    def measures(self, before: Any, command: Any, after: Any) -> dict[str, Measure]:
+        return {}
+
+    def initial_recall(self) -> Any:
+        """What the aircraft keeps from step to step to make its observation: filters and integrals."""
+        return ()
+
+    @abc.abstractmethod
+    def observation(self, readings: Any, recall: Any) -> jax.Array:
+        """One vector: all that the policy is told."""
+
+    def command(self, action: jax.Array, readings: Any, recall: Any) -> Any:
+        """What `step` receives for an action."""
+        return action
+
+    def remember(self, recall: Any, readings: Any, command: Any) -> Any:
+        return recall
+
+    def privileged(self, state: Any) -> jax.Array:
+        """Further inputs for a critic, which never flies."""
+        return jnp.zeros(0)
+
+    def baseline(self) -> Controller | None:
+        """The classical controller that a policy is compared with."""
+        return None
+
+    def columns(self, state: Any, command: Any) -> dict[str, Scalar]:
+        """One row of a recorded flight. Names end in their unit."""
+        leaves = jax.tree.leaves_with_path({"state": state, "command": command})
+        return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+
+    @property
+    def time_limit(self) -> int:
+        """The most steps in an episode."""
+        return max(1, round(self.duration / self.period))

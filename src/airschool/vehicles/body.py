@@ -1,0 +1,45 @@
+"""The rigid body, and the one integrator that moves it."""
+
+from typing import NamedTuple
+
+from airschool.core.rotation import LEVEL, Quaternion
+from airschool.core.trees import select
+from airschool.core.vector import ZERO, Scalar, Vector
+
+GRAVITY = 9.80665  # m/s²
+
+# rad/s, about three times a flight gyro's range. A step cannot resolve a faster spin, and the
+# gyroscopic term would feed on its own error until it overflowed.
+RATE_LIMIT = 100.0
+
+
+class Body(NamedTuple):
+    position: Vector = ZERO  # m, of the centre of mass, in the world
+    quaternion: Quaternion = LEVEL
+    velocity: Vector = ZERO  # m/s, in the world
+    body_rate: Vector = ZERO  # rad/s, about the body's axes
+
+
+def advance(
+    body: Body, acceleration_world: Vector, torque_body: Vector, inertia: Vector, duration: Scalar
+) -> Body:
+    """One step of semi-implicit Euler: rates move first, then the pose moves at the new rates."""
+    gyroscopic = body.body_rate.cross(inertia * body.body_rate)
+    body_rate = body.body_rate + (torque_body - gyroscopic) * inertia.map(lambda moment: duration / moment)
+    body_rate = body_rate.clip(-RATE_LIMIT, RATE_LIMIT)
+    velocity = body.velocity + acceleration_world * duration
+    return Body(
+        position=body.position + velocity * duration,
+        quaternion=body.quaternion.turned(body_rate * duration),
+        velocity=velocity,
+        body_rate=body_rate,
+    )
+
+
+def meet_ground(before: Body, after: Body) -> tuple[Body, Scalar]:
+    """Stop a step at the ground, z = 0: the body stands level where it was, without bouncing or sliding.
+
+    Also returns the speed of the contact, or 0 if there was none. The task judges what is a crash.
+    """
+    standing = Body(Vector(before.position.x, before.position.y, 0.0), before.quaternion.levelled())
+    return select(after.position.z <= 0, (standing, after.velocity.norm()), (after, 0.0))

@@ -1,0 +1,107 @@
+"""The multirotor file: its form, its checks, and the vehicle it describes."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import BeforeValidator, Field
+
+from airschool.core.errors import InputError, unknown
+from airschool.core.vector import Vector
+from airschool.vehicles.handling import Handling
+from airschool.vehicles.multirotor import Multirotor
+
+MAX_ROTORS = 32
+
+Number = Annotated[float, Field(ge=-1e6, le=1e6)]
+Positive = Annotated[float, Field(ge=1e-12, le=1e6)]
+NotNegative = Annotated[float, Field(ge=0, le=1e6)]
+Lag = Annotated[float, Field(ge=0, le=5)]
+
+
+class Table(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _keys_are_known(cls, table: Any) -> Any:
+        for key in table if isinstance(table, Mapping) else ():
+            if key not in cls.model_fields:
+                raise unknown("key", key, cls.model_fields)
+        return table
+
+
+class Motor(Table):
+    thrust: tuple[Number, Number, Number]
+    torque_per_thrust: NotNegative
+    lag: tuple[Lag, Lag]
+
+    @pydantic.model_validator(mode="after")
+    def _thrust_rises(self) -> Self:
+        _, linear, square = self.thrust
+        # Fitted curves often dip a little near rest, which is harmless.
+        if linear + square <= 0 or linear + 2 * square <= 0:
+            raise ValueError("thrust must be rising at full speed, and greater there than at rest")
+        return self
+
+
+class Drag(Table):
+    linear: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
+    quadratic: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
+
+
+class Rotor(Table):
+    position: tuple[Number, Number, Number]
+    spin: Annotated[Literal["cw", "ccw"], BeforeValidator(lambda text: str(text).strip().lower())]
+
+
+class MultirotorFile(Table):
+    name: str = "unnamed"
+    mass: Positive
+    inertia: tuple[Positive, Positive, Positive]
+    centre_of_mass: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
+    motor: Motor
+    drag: Drag = Drag()
+    rotor: list[Rotor] = Field(min_length=1, max_length=MAX_ROTORS)
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any], source: str) -> Self:
+        try:
+            return cls.model_validate(table)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+            reason = first["msg"].removeprefix("Value error, ").rstrip(".")
+            raise InputError(f"In {source}, vehicle{place}: {reason}") from None
+
+    def summary(self) -> dict[str, tuple[Any, str]]:
+        """Its main figures, each with its unit."""
+        vehicle = self.build()
+        handling = Handling.of(vehicle)
+        return {
+            "name": (self.name, ""),
+            "mass": (self.mass, "kg"),
+            "inertia": (self.inertia, "kg m²"),
+            "rotors": (vehicle.rotors, ""),
+            "arm": (vehicle.arm, "m"),
+            "motor_lag": (self.motor.lag, "s, rising and falling"),
+            "thrust_to_weight": (handling.thrust_to_weight, ""),
+            "hover_command": (handling.hover_speeds.parts, ""),
+            "agility": (handling.agility.parts, "rad/s² in roll, pitch and yaw, from hover"),
+        }
+
+    def build(self) -> Multirotor:
+        reaction = {"ccw": -self.motor.torque_per_thrust, "cw": self.motor.torque_per_thrust}
+        return Multirotor(
+            mass=self.mass,
+            inertia=Vector(*self.inertia),
+            rotor_x=Vector(*(rotor.position[0] for rotor in self.rotor)) - self.centre_of_mass[0],
+            rotor_y=Vector(*(rotor.position[1] for rotor in self.rotor)) - self.centre_of_mass[1],
+            thrust_curve=Vector(*self.motor.thrust),
+            thrust_scale=Vector(*(1.0 for _ in self.rotor)),
+            yaw_per_thrust=Vector(*(reaction[rotor.spin] for rotor in self.rotor)),
+            lag_rising=self.motor.lag[0],
+            lag_falling=self.motor.lag[1],
+            linear_drag=Vector(*self.drag.linear),
+            quadratic_drag=Vector(*self.drag.quadratic),
+        )

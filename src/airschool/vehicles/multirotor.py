@@ -1,0 +1,73 @@
+"""A rigid body with any number of rotors, all thrusting along its z axis."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+
+from airschool.core.vector import Scalar, Vector
+from airschool.vehicles.body import GRAVITY, Body, advance
+
+
+class MultirotorState(NamedTuple):
+    body: Body
+    rotor_speeds: Vector  # fractions of top speed
+
+
+class Multirotor(eqx.Module):
+    """Physical parameters. Those marked "each" hold one value for each rotor."""
+
+    mass: Scalar  # kg
+    inertia: Vector  # kg m², about the body's axes
+    rotor_x: Vector  # m ahead of the centre of mass, each
+    rotor_y: Vector  # m to the left of it, each
+    thrust_curve: Vector  # N: c0 + c1 r + c2 r²
+    thrust_scale: Vector  # 1 for a rotor as specified, each
+    yaw_per_thrust: Vector  # m, negative for a rotor that turns anticlockwise, each
+    lag_rising: Scalar  # s
+    lag_falling: Scalar  # s
+    linear_drag: Vector  # N s/m, along the body's axes
+    quadratic_drag: Vector  # N s²/m²
+    gravity: Scalar = GRAVITY  # m/s²
+
+    @property
+    def rotors(self) -> int:
+        return len(self.rotor_x)
+
+    @property
+    def arm(self) -> Scalar:
+        """The root-mean-square distance from the centre of mass to a rotor."""
+        return (self.rotor_x * self.rotor_x + self.rotor_y * self.rotor_y).mean() ** 0.5
+
+    def replace(self, **changes: Scalar) -> Multirotor:
+        return dataclasses.replace(self, **changes)
+
+    def thrusts(self, rotor_speeds: Vector) -> Vector:
+        constant, linear, square = self.thrust_curve
+        return (constant + rotor_speeds * (linear + rotor_speeds * square)) * self.thrust_scale
+
+    def torque(self, thrusts: Vector) -> Vector:
+        return Vector(thrusts.dot(self.rotor_y), -thrusts.dot(self.rotor_x), thrusts.dot(self.yaw_per_thrust))
+
+    def spin(self, rotor_speeds: Vector, command: Vector, duration: Scalar) -> tuple[Vector, Vector]:
+        """Rotor speeds halfway through `duration` and at its end, by the exact first-order response."""
+        lags = Vector(self.lag_rising, self.lag_falling)
+        rising, falling = lags.map(lambda lag: jnp.exp(-duration / (2 * lag + 1e-12)))
+        gap = rotor_speeds - command
+        decay = gap.map(lambda part: jnp.where(part < 0, rising, falling))
+        halfway_gap = gap * decay
+        return command + halfway_gap, command + halfway_gap * decay
+
+    def step(self, state: MultirotorState, command: Vector, wind: Vector, duration: Scalar) -> MultirotorState:
+        """Advance by `duration` seconds. `command` is the wanted rotor speeds, from 0 to 1."""
+        body = state.body
+        halfway, rotor_speeds = self.spin(state.rotor_speeds, command, duration)
+        thrusts = self.thrusts(halfway)
+        airflow = body.quaternion.to_body(wind - body.velocity)
+        drag = airflow * (self.linear_drag + self.quadratic_drag * airflow.map(abs))
+        x, y, z = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum())) / self.mass
+        body = advance(body, Vector(x, y, z - self.gravity), self.torque(thrusts), self.inertia, duration)
+        return MultirotorState(body, rotor_speeds)
