@@ -1,6 +1,7 @@
 """The commands. Each parses its arguments, calls the library and hands the result to `printing`."""
 
 import csv
+import gc
 import io
 import json
 import os
@@ -163,19 +164,21 @@ def _write_new(path: Path, content: bytes) -> None:
 
 
 def _exit_now(status: int) -> None:
-    """An ordinary exit would wait for programs that are still compiling or running."""
+    """An ordinary exit would wait for any program still compiling, then spend half a second on JAX."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
 
 
 def main() -> None:
+    # Importing and tracing make many lasting objects, which the collector would visit again and again.
+    gc.set_threshold(200_000)
     try:
         app()
     except AirschoolError as error:
         printing.error(f"Error: {error}")
         _exit_now(2 if isinstance(error, InputError) else 1)
     except SystemExit as stop:
-        if stop.code == 130:  # Typer's answer to Ctrl-C.
-            _exit_now(130)
-        raise
+        if not isinstance(stop.code, int):
+            raise
+        _exit_now(stop.code)

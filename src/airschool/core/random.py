@@ -75,11 +75,11 @@ class Random:
     """Gives new numbers at every call, like a NumPy generator.
 
     The calls are counted while the code is traced. Inside a `lax.scan` or other compiled loop, make
-    a new one for each pass: `Random(seed.child(index))`.
+    a new one for each pass, with another `stream`.
     """
 
-    def __init__(self, seed: Seed) -> None:
-        self._seed = seed
+    def __init__(self, seed: Seed, stream: Scalar = 0) -> None:
+        self._seed = Seed(seed.high + jnp.uint32(stream) * np.uint32(_GOLDEN), seed.low)
         self._drawn = 0
 
     def signed(self, shape: tuple[int, ...] = ()) -> jax.Array:

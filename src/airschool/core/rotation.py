@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 
 from airschool.core.vector import Scalar, Vector
@@ -29,7 +28,7 @@ class Quaternion(NamedTuple):
 
     def normalised(self) -> Quaternion:
         parts = Vector(*self)
-        return Quaternion(*(parts * jax.lax.rsqrt(parts.dot(parts))))
+        return Quaternion(*(parts / jnp.sqrt(parts.dot(parts))))
 
     def turned(self, rotation_body: Vector) -> Quaternion:
         """The attitude after a small turn, given as axis times angle in the body frame."""

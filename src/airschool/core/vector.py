@@ -88,7 +88,7 @@ class Vector:
         return self.map(operator.mul, other)
 
     def __truediv__(self, other: Vector | Scalar) -> Vector:
-        return self.map(operator.truediv, other) if isinstance(other, Vector) else self * (1 / other)
+        return self.map(operator.truediv, other)
 
     def __neg__(self) -> Vector:
         return self.map(operator.neg)

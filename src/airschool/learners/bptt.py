@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from airschool.core.random import Random
+from airschool.rollout.episode import start
 from airschool.core.settings import group, setting
 from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
@@ -33,7 +33,7 @@ class BPTT(Learner):
     window: int = setting(80, "Steps that each gradient looks through.", ge=1, le=10**5)
     learning_rate: float = setting(0.01, "At the start; it falls to zero on a cosine.", gt=0, le=1)
     fade: float = setting(0.995, "The gradient is scaled by this at each step back in time.", gt=0, le=1)
-    restart: float = setting(0.25, "Share of unfinished episodes replaced before each window.", ge=0, le=1)
+    restart: float = setting(0.3, "Share of unfinished episodes replaced before each window.", ge=0, le=1)
     adam: Adam = group(Adam(momentum=0.7, smoothing=0.95, max_norm=0.5))
 
     needs_gradients: ClassVar[bool] = True
@@ -46,9 +46,9 @@ class BPTT(Learner):
         policy = state.policy
 
         def prepare(slot: Slot) -> Slot:
-            chance = Random(slot.episode.seed.child(-1 - slot.episode.steps)).uniform()
+            chance = slot.episode.random("learner").uniform()
             slot = slot._replace(ended=slot.ended | (chance < self.restart))
-            return slot.restarted(task, policy.network.initial_memory())
+            return slot.restarted(start(task, slot.episode.seed.child(0)), policy.network.initial_memory())
 
         fleet = jax.vmap(prepare)(state.fleet)
         fleet, gradient, observations, metrics = reward_gradient(task, policy, fleet, self.window, self.fade)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import equinox as eqx
 import numpy as np
 
+from airschool.core.settings import setting
 from airschool.core.vector import Scalar
 from airschool.nets.policy import Policy
 from airschool.rollout.fleet import Metrics
@@ -15,6 +16,7 @@ from airschool.tasks.task import Task
 class Learner(eqx.Module):
     """Its fields are the `learner.…` settings. Its state is a record whose `policy` field is the result."""
 
+    quick_compile: bool = setting(False, "Compile sooner and run a little slower; suits short runs.")
     iterations: eqx.AbstractVar[int]
     needs_gradients: ClassVar[bool] = False
 

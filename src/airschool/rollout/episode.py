@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,10 @@ class Episode(NamedTuple):
     steps: Scalar
     held: Scalar  # steps for which the goal has held
     total_reward: Scalar
+
+    def random(self, use: Literal["sense", "step", "learner"]) -> Random:
+        """This step's random numbers for one use."""
+        return Random(self.seed, 3 * self.steps + {"sense": 1, "step": 2, "learner": 3}[use])
 
 
 class Outcome(NamedTuple):
@@ -48,7 +52,7 @@ def start(task: Task, seed: Seed) -> Episode:
 
 def sense(task: Task, episode: Episode) -> Any:
     """The readings now. Asking twice gives the same noise."""
-    return task.sense(episode.state, Random(episode.seed.child(2 * episode.steps + 1)))
+    return task.sense(episode.state, episode.random("sense"))
 
 
 def observe(task: Task, episode: Episode) -> jax.Array:
@@ -72,7 +76,7 @@ def observation_sizes(task: Task) -> tuple[int, int]:
 
 def advance(task: Task, episode: Episode, command: Any) -> tuple[Episode, Outcome]:
     """Apply a command. The recall is left to whoever made that command."""
-    state = task.step(episode.state, command, Random(episode.seed.child(2 * episode.steps + 2)))
+    state = task.step(episode.state, command, episode.random("step"))
     rewards = task.rewards(episode.state, command, state)
     # An episode whose numbers have blown up ends alone, and does not spoil the rest of its batch.
     sound = jnp.isfinite(sum(rewards.values()))

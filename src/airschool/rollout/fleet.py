@@ -26,10 +26,10 @@ class Slot(NamedTuple):
     memory: Any  # the learner's own: a network's memory, or exploration noise
     ended: Scalar
 
-    def restarted(self, task: Task, memory: Any) -> Slot:
-        """A new episode and `memory` if this one has ended. Nothing of the old one is left."""
-        fresh = episodes.start(task, self.episode.seed.child(0)), settled(memory)
-        return Slot(*select(self.ended, fresh, (self.episode, self.memory)), ended=jnp.asarray(False))
+    def restarted(self, fresh: Episode, memory: Any) -> Slot:
+        """With `fresh` and `memory` in place of an episode that has ended. Nothing of that one is left."""
+        kept = select(self.ended, (fresh, settled(memory)), (self.episode, self.memory))
+        return Slot(*kept, ended=jnp.asarray(False))
 
 
 def empty_fleet(task: Task, memory: Any, size: int, generator: np.random.Generator) -> Slot:
@@ -59,11 +59,11 @@ Explorer = Callable[[Any, jax.Array, Random], tuple[Any, jax.Array, Any]]
 def collect(task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int) -> tuple[Slot, Transition, Metrics]:
     """Fly `steps` steps, restarting episodes as they end. Transitions are indexed by step, then slot."""
 
-    def step(slot: Slot) -> tuple[Slot, tuple[Transition, Metrics]]:
-        before, kept, _ = slot.restarted(task, memory)
+    def step(slot: Slot, spare: Episode) -> tuple[Slot, tuple[Transition, Metrics]]:
+        before, kept, _ = slot.restarted(spare._replace(seed=slot.episode.seed.child(0)), memory)
         readings = episodes.sense(task, before)
         observation = task.observation(readings, before.recall)
-        kept, action, choice = explore(kept, observation, Random(before.seed.child(-1 - before.steps)))
+        kept, action, choice = explore(kept, observation, before.random("learner"))
         after, outcome = episodes.act(task, before, action, readings)
         ahead = episodes.observe(task, after), episodes.privileged(task, after)
         transition = Transition(
@@ -77,7 +77,16 @@ def collect(task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int)
         )
         return Slot(after, kept, outcome.ended), (transition, tally(after, outcome))
 
-    fleet, (transitions, counts) = jax.lax.scan(lambda fleet, _: jax.vmap(step)(fleet), fleet, length=steps)
+    # Drawing a start costs more than a step, and a batch pays for it whether or not an episode has ended.
+    # So starts are drawn once, and slide along by one slot at every step.
+    size, first = len(fleet.ended), jax.tree.map(lambda leaf: leaf[0], fleet.episode)
+    seeds = jax.vmap(lambda index: first.seed.child(first.steps + 1).child(index))(jnp.arange(size + steps))
+    spares = jax.vmap(episodes.start, in_axes=(None, 0))(task, seeds)
+
+    def step_all(fleet: Slot, index: jax.Array) -> tuple[Slot, tuple[Transition, Metrics]]:
+        return jax.vmap(step)(fleet, jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, index, size), spares))
+
+    fleet, (transitions, counts) = jax.lax.scan(step_all, fleet, jnp.arange(steps))
     return fleet, transitions, summarise(counts)
 
 

@@ -26,9 +26,9 @@ class Comparison:
         self._world, self._baseline = world, baseline
         seeds = evaluation.seeds(0, BATCH)
         starts = blank(evaluation.begin, world, seeds)
-        self._begin = compiler.prepare(evaluation.begin, world, seeds)
-        self._fly_policy = compiler.prepare(evaluation.fly, world, policy, starts)
-        self._fly_baseline = compiler.prepare(evaluation.fly, world, baseline, starts) if baseline else None
+        self._begin = compiler.prepare(evaluation.begin, world, seeds, effort="least")
+        self._fly_policy = compiler.prepare(evaluation.fly, world, policy, starts, effort="least")
+        self._fly_baseline = compiler.prepare(evaluation.fly, world, baseline, starts, effort="least") if baseline else None
 
     def run(self, policy: Controller, episodes: int, seed: int) -> dict[str, Any]:
         seeds = evaluation.seeds(seed, math.ceil(episodes / BATCH) * BATCH)

@@ -1,9 +1,10 @@
 """Compiling: off the main thread, so that Ctrl-C is heard and several programs compile at once."""
 
 import functools
+import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import psutil
@@ -13,6 +14,9 @@ from airschool.runs import cache
 
 CACHE_BYTES = 2**30
 
+# Less effort compiles up to twice as soon and runs slower, which pays for a program that runs briefly.
+Effort = Literal["full", "less", "least"]
+
 
 def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     pool = ThreadPoolExecutor(1)
@@ -21,23 +25,20 @@ def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     return future
 
 
-@functools.cache
-def jit(function: Callable[..., Any]) -> Any:
-    """`jax.jit`, with the persistent cache and the options that suit our programs."""
+@functools.lru_cache(maxsize=64)
+def jit(function: Callable[..., Any], effort: Effort = "full") -> Any:
+    """`jax.jit` with the persistent cache."""
     if not jax.config.jax_compilation_cache_dir and (folder := cache.private_folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    # This preset stops XLA from copying shared arithmetic into every kernel that uses it.
-    import os
-    options = eval(os.environ.get("O", '{"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}')) if jax.default_backend() == "cpu" else {}
-    return jax.jit(function, compiler_options=options)
+    return jax.jit(function, compiler_options=_options(effort))
 
 
-def prepare(function: Callable[..., Any], *arguments: Any) -> Future[jax.stages.Compiled]:
+def prepare(function: Callable[..., Any], *arguments: Any, effort: Effort = "full") -> Future[jax.stages.Compiled]:
     """Start compiling `function` for arguments like these."""
-    jitted = jit(function)
-    return in_background(lambda: jitted.lower(*arguments).compile())
+    # Tracing holds Python's lock, so it gains nothing from a thread. Compiling releases it.
+    return in_background(jit(function, effort).lower(*arguments).compile)
 
 
 def check_memory(needed: int) -> None:
@@ -53,3 +54,21 @@ def check_memory(needed: int) -> None:
 def memory_of(program: jax.stages.Compiled) -> int:
     use = program.memory_analysis()
     return use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes if use else 0
+
+
+def _options(effort: Effort) -> dict[str, Any]:
+    # XLA refuses an option that it does not know, so only the versions that were tried get any.
+    version = jax.__version_info__[:2]
+    if jax.default_backend() != "cpu" or version > (0, 12):
+        return {}
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if effort != "full":
+        options |= {
+            "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+            "xla_backend_optimization_level": 1,
+            "xla_llvm_disable_expensive_passes": True,
+            "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
+        }
+    if effort == "least" and version == (0, 10):
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options

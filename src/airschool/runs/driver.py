@@ -52,7 +52,7 @@ class Driver:
         self._now = Snapshot(state, progress, [])
         if not self.finished:
             compiler.check_memory(3 * sum(leaf.nbytes for leaf in jax.tree.leaves(state)))
-            self._program = compiler.prepare(iterate, self._learner, self._task, state, 0.0)
+            self._program = compiler.prepare(iterate, self._learner, self._task, state, 0.0, effort="less" if self._learner.quick_compile else "full")
 
     @property
     def finished(self) -> bool:

@@ -98,7 +98,7 @@ class Pilot:
             memory, answer = step(self._unflatten(packed[:size]), packed[size:])
             return jnp.concatenate([ravel_pytree(memory)[0], answer])
 
-        return compiler.jit(jnp.vectorize(flat_step, signature="(n)->(m)"))
+        return compiler.jit(jnp.vectorize(flat_step, signature="(n)->(m)"), effort="least")
 
     def _act_once(self, memory: NeuralMemory, inputs: jax.Array) -> tuple[NeuralMemory, jax.Array]:
         position, target, quaternion, velocity, body_rate, target_velocity = (

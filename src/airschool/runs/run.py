@@ -85,7 +85,7 @@ class Run:
         """The first episode that `evaluate` flies with this seed, as named columns."""
         world = self.config.world(settings or {})
         first = jax.tree.map(lambda words: words[0], evaluation.seeds(check_seed(seed), 1))
-        columns, ended = jax.device_get(compiler.jit(evaluation.record)(world, self.controller(), first))
+        columns, ended = jax.device_get(compiler.jit(evaluation.record, effort="least")(world, self.controller(), first))
         steps = int(ended.argmax()) + 1
         flight = {"time_s": (np.arange(steps) * world.period).round(9)}
         for name, values in (item for column in columns for item in column.items()):

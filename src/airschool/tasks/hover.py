@@ -10,7 +10,7 @@ from airschool.core.rotation import Quaternion
 from airschool.core.settings import group, setting
 from airschool.core.vector import UP, Vector
 from airschool.sensors.readings import Target
-from airschool.tasks.multirotor import Flight, MultirotorTask
+from airschool.tasks.multirotor import PPO_RECIPE, Flight, MultirotorTask
 from airschool.vehicles.body import Body
 from airschool.vehicles.multirotor import MultirotorState
 
@@ -45,8 +45,8 @@ class Hover(MultirotorTask):
     throw: Throw = group(Throw())
 
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        "bptt": {"network.normalise": False, "learner.iterations": 100, "learner.learning_rate": 0.03},
-        "ppo": {"network.normalise": False},
+        "bptt": {"network.normalise": False, "learner.quick_compile": True, "learner.iterations": 100, "learner.learning_rate": 0.03},
+        "ppo": PPO_RECIPE,
     }
 
     def start(self, random: Random) -> tuple[MultirotorState, None]:

@@ -24,6 +24,23 @@ from airschool.vehicles.multirotor import Multirotor, MultirotorState
 from airschool.vehicles.variation import Randomisation, Variation
 from airschool.vehicles.wind import Air, Wind
 
+# Sampled gradients cannot feel the last centimetres without the `near` term. The exploration itself
+# is jitter, so that cost is lowered.
+PPO_RECIPE = {
+    "network.normalise": False,
+    "task.reward.near": 2.0,
+    "task.reward.jitter": 0.05,
+    "learner.iterations": 500,
+    "learner.envs": 384,
+    "learner.horizon": 64,
+    "learner.epochs": 2,
+    "learner.minibatches": 12,
+    "learner.critic_widths": (32, 32),
+    "learner.discount": 0.985,
+    "learner.trace": 0.97,
+    "learner.entropy": 0.005,
+}
+
 
 class Flight(NamedTuple):
     """The state of a multirotor task."""
@@ -46,7 +63,9 @@ class Weights(eqx.Module):
 
     alive: float = setting(2.0, "Paid for every step, so that ending early does not pay.", ge=0, le=1000)
     position: float = setting(1.0, "Cost of the distance to the target.", "1/m", ge=0, le=1000)
+    near: float = setting(0.0, "Paid in full at the target, and half at 10 cm.", ge=0, le=1000)
     velocity: float = setting(0.15, "Cost of the error in velocity.", "s/m", ge=0, le=1000)
+    tilt: float = setting(0.4, "Cost of one minus the cosine of the tilt.", ge=0, le=1000)
     spin: float = setting(0.035, "Cost of the body rate.", "s/rad", ge=0, le=1000)
     jitter: float = setting(0.14, "Cost of changing the thrusts, relative to hover.", ge=0, le=1000)
 
@@ -118,10 +137,13 @@ class MultirotorTask(Task):
         return state.body.position - self.target(state).position
 
     def rewards(self, before: Flight, command: Vector, after: Flight) -> dict[str, Scalar]:
+        distance = self.error(after).norm(0.006)
         return {
             "alive": self.reward.alive,
-            "position": -self.reward.position * self.error(after).norm(0.006),
+            "position": -self.reward.position * distance,
+            "near": self.reward.near * 0.1 / (0.1 + distance),
             "velocity": -self.reward.velocity * (after.body.velocity - self.target(after).velocity).norm(0.1),
+            "tilt": -self.reward.tilt * (1 - after.body.quaternion.vertical().z),
             "spin": -self.reward.spin * after.body.body_rate.norm(0.3),
             "jitter": -self.reward.jitter * self._thrust_change(before, command).norm(0.08),
         }
@@ -174,4 +196,4 @@ class MultirotorTask(Task):
 
     def _thrust_change(self, before: Flight, command: Vector) -> Vector:
         hover_thrust = self.vehicle.mass * self.vehicle.gravity / self.vehicle.rotors
-        return (command - before.last_command) * (self.handling.thrust_slopes / hover_thrust)
+        return (command - before.last_command) * self.handling.thrust_slopes * (1 / hover_thrust)

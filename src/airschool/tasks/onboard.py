@@ -45,7 +45,7 @@ def motion(readings: Readings) -> Vector:
     error = attitude.to_body(readings.position - target.position)
     # Saturating keeps a far target inside the range that was trained on.
     return Vector(
-        *(error * (1.2 * jax.lax.rsqrt(error.dot(error) + 0.5**2))),
+        *(error / error.norm(0.5) * 1.2),
         *(attitude.to_body(readings.velocity - target.velocity) * 0.55),
         *((attitude.vertical() - UP) * 1.4),
         *readings.body_rate,

@@ -24,9 +24,9 @@ def advance(
     body: Body, acceleration_world: Vector, torque_body: Vector, inertia: Vector, duration: Scalar
 ) -> Body:
     """One step of semi-implicit Euler: rates move first, then the pose moves at the new rates."""
-    gyroscopic = body.body_rate.cross(inertia * body.body_rate)
-    body_rate = body.body_rate + (torque_body - gyroscopic) * inertia.map(lambda moment: duration / moment)
-    body_rate = body_rate.clip(-RATE_LIMIT, RATE_LIMIT)
+    momentum = inertia * body.body_rate
+    momentum = momentum + (torque_body - body.body_rate.cross(momentum)) * duration
+    body_rate = (momentum / inertia).clip(-RATE_LIMIT, RATE_LIMIT)
     velocity = body.velocity + acceleration_world * duration
     return Body(
         position=body.position + velocity * duration,

@@ -68,6 +68,6 @@ class Multirotor(eqx.Module):
         thrusts = self.thrusts(halfway)
         airflow = body.quaternion.to_body(wind - body.velocity)
         drag = airflow * (self.linear_drag + self.quadratic_drag * airflow.map(abs))
-        x, y, z = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum())) / self.mass
+        x, y, z = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum()) / self.mass)
         body = advance(body, Vector(x, y, z - self.gravity), self.torque(thrusts), self.inertia, duration)
         return MultirotorState(body, rotor_speeds)

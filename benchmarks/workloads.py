@@ -1,0 +1,122 @@
+"""The jobs that `throughput.py` times. Each returns a function that does some steps and says how many.
+
+Run as a program, this serves one job: for every line on standard input it prints steps per second.
+"""
+
+import sys
+import time
+
+import numpy as np
+
+STEPS = 100  # in each call, for the jobs that loop in compiled code
+
+
+def _hover():
+    from airschool.runs.config import Config
+
+    return Config.resolve("hover", None, None, 0, {}, None).task
+
+
+def airschool_physics(vehicles):
+    """The multirotor alone. Every parameter is an array, with its own value for each vehicle."""
+    import jax
+
+    from airschool.core.vector import ZERO
+    from airschool.rollout import evaluation
+    from airschool.runs import compiler
+    from airschool.vehicles.multirotor import MultirotorState
+
+    task, generator = _hover(), np.random.default_rng(0)
+    flights = compiler.jit(evaluation.begin)(task, evaluation.seeds(0, vehicles)).state
+    fleet, commands = jax.tree.map(
+        lambda value: jax.numpy.float32(value * generator.uniform(0.99, 1.01, vehicles)),
+        (task.vehicle, task.handling.hover_speeds),
+    )
+
+    def fly(fleet, states, commands):
+        step = jax.vmap(lambda vehicle, state, command: vehicle.step(state, command, ZERO, task.period))
+        return jax.lax.fori_loop(0, STEPS, lambda _, states: step(fleet, states, commands), states)
+
+    program, states = compiler.jit(fly), MultirotorState(flights.body, flights.rotor_speeds)
+    return lambda: jax.block_until_ready(program(fleet, states, commands)) and STEPS * vehicles
+
+
+def airschool_task(vehicles):
+    """The learners' own rollout under random actions: physics, noise, delay, wind, reward and resets."""
+    import jax
+
+    from airschool.rollout.fleet import collect, empty_fleet
+    from airschool.runs import compiler
+
+    def fly(task, fleet):
+        def explore(memory, _, random):
+            return memory, random.signed_vector(4).array(), ()
+
+        fleet, flown, _ = collect(task, fleet, explore, (), STEPS)
+        return fleet, flown.observation, flown.reward, flown.terminated, flown.truncated
+
+    task, program = jax.device_put(_hover()), compiler.jit(fly)
+    fleet = empty_fleet(task, (), vehicles, np.random.default_rng(0))
+
+    def run():
+        nonlocal fleet
+        fleet, *_ = jax.block_until_ready(program(task, fleet))
+        return STEPS * vehicles
+
+    return run
+
+
+def crazyflow_physics(vehicles):
+    """Its fastest setting with rotor dynamics: Euler steps, rotor commands, no controller."""
+    import jax
+    from crazyflow.control import Control
+    from crazyflow.sim import Sim
+
+    sim = Sim(n_worlds=vehicles, drone="cf2x_L250", dynamics="first_principles", control=Control.rotor_vel)
+    sim.rotor_vel_control(np.full((vehicles, 1, 4), 20_000.0))
+
+    def run():
+        sim.step(STEPS)
+        jax.block_until_ready(sim.data)
+        return STEPS * vehicles
+
+    return run
+
+
+def l2f_task(vehicles):
+    """Step, reward, termination, reset and observation, under random actions."""
+    import l2f
+
+    vector, device = getattr(l2f, f"vector{vehicles}"), l2f.Device()
+    rng, env, parameters = vector.VectorRng(), vector.VectorEnvironment(), vector.VectorParameters()
+    states = [vector.VectorState(), vector.VectorState()]
+    vector.initialize_rng(device, rng, 0)
+    vector.initialize_environment(device, env)
+    vector.sample_initial_parameters(device, env, parameters, rng)
+    vector.sample_initial_state(device, env, parameters, states[0], rng)
+    observations = np.zeros((vehicles, env.OBSERVATION_DIM), np.float32)
+    rewards, ended = np.zeros(vehicles, np.float32), np.zeros(vehicles, bool)
+    actions = np.random.default_rng(0).uniform(-1, 1, (STEPS, vehicles, 4)).astype(np.float32)
+
+    def run():
+        for action in actions:
+            before, after = states
+            vector.step(device, env, parameters, before, action, after, rng)
+            vector.reward(device, env, parameters, before, action, after, rewards, rng)
+            vector.terminated(device, env, parameters, after, ended, rng)
+            vector.sample_initial_state_if_truncated(device, env, parameters, after, ended, rng)
+            vector.observe(device, env, parameters, after, observations, rng)
+            states.reverse()
+        return STEPS * vehicles
+
+    return run
+
+
+if __name__ == "__main__":
+    job = globals()[sys.argv[1]](int(sys.argv[2]))
+    job()
+    for _ in sys.stdin:
+        started, steps = time.perf_counter(), 0
+        while time.perf_counter() - started < 0.5:
+            steps += job()
+        print("rate", steps / (time.perf_counter() - started), flush=True)
