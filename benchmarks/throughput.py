@@ -43,7 +43,8 @@ def main():
             our_rate, their_rate = (statistics.median(rates) / 1e6 for rates in zip(*rounds, strict=True))
             ratios = [our / their for our, their in rounds]
             print(
-                f"| {job} | {vehicles:,} | {our_rate:.3g} M | {their_workload.split('_')[0]} {their_rate:.3g} M "
+                f"| {job} | {vehicles:,} | {our_rate:.3g} M "
+                f"| {their_workload.split('_')[0]} {their_rate:.3g} M "
                 f"| {statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f}) |",
                 flush=True,
             )

@@ -51,11 +51,15 @@ def list_names(as_json: AsJson = False) -> None:
 def train(
     task: Annotated[str, typer.Argument(metavar="TASK", help="A name from `airschool list`.")],
     learner: Annotated[str | None, typer.Option(help="By default, the best for the task.")] = None,
-    vehicle: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file.")] = None,
+    vehicle: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,
     changes: Changes = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Settings from a file.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="RUN", help="A new folder; runs/TASK by default.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="A new folder; runs/TASK by default.")
+    ] = None,
 ) -> None:
     """Train a policy, then compare it with the task's classical baseline."""
     from airschool.runs.config import Config
@@ -93,7 +97,9 @@ def evaluate(
 @app.command()
 def fly(
     run: RunFolder,
-    csv_file: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="A new file for every step.")] = None,
+    csv_file: Annotated[
+        Path | None, typer.Option("--csv", metavar="FILE", help="A new file for every step.")
+    ] = None,
     seed: EpisodeSeed = 0,
     changes: Changes = None,
 ) -> None:
@@ -155,7 +161,9 @@ def _parse(changes: list[str] | None) -> dict[str, Any]:
 
 def _write_new(path: Path, content: bytes) -> None:
     if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` can raise)
-        raise InputError(f"{path} already exists, and is never overwritten. Remove it, or choose another name.")
+        raise InputError(
+            f"{path} already exists, and is never overwritten. Remove it, or choose another name."
+        )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)

@@ -50,7 +50,9 @@ def names(groups: Mapping[str, Mapping[str, Entry]], vehicles: list[str]) -> Non
 def progress_bar(run: "Run") -> Iterator["Watcher"]:
     config = run.config
     flying = f" on {config.vehicle.name}" if config.vehicle else ""
-    _err.print(f"Training {config.task_name}{flying} with {config.learner_name}, into {run.path}", soft_wrap=True)
+    _err.print(
+        f"Training {config.task_name}{flying} with {config.learner_name}, into {run.path}", soft_wrap=True
+    )
     columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal) as bar:
         line, logged = bar.add_task("compiling", total=None), time.monotonic()
@@ -71,7 +73,7 @@ def trained(run: "Run", result: dict[str, Any]) -> None:
     progress, path = run.progress, quoted(run.path)
     say(f"Learned for {progress.seconds:.2f} s, from {progress.steps:,} steps on {run.device}.")
     comparison(result)
-    say(f"Next:\n  airschool fly {path} --csv flight.csv\n  airschool evaluate {path} --episodes 10000 --seed 1")
+    say(f"Next:\n  airschool fly {path} --csv flight.csv\n  airschool evaluate {path} --seed 1")
 
 
 def comparison(result: dict[str, Any]) -> None:
@@ -80,9 +82,15 @@ def comparison(result: dict[str, Any]) -> None:
     for name in scores:
         table.add_column(name, justify="right")
     # Rounded down, so that a single failure never shows as 100%.
-    table.add_row("success", *(f"{math.floor(score['success_rate'] * 1000 + 1e-9) / 10:.1f}%" for score in scores.values()))
+    table.add_row(
+        "success",
+        *(f"{math.floor(score['success_rate'] * 1000 + 1e-9) / 10:.1f}%" for score in scores.values()),
+    )
     for name, unit in (result["units"] | {"mean_return": ""}).items():
-        table.add_row(name.replace("_", " ") + f" ({unit})" * bool(unit), *(_number(score[name]) for score in scores.values()))
+        table.add_row(
+            name.replace("_", " ") + f" ({unit})" * bool(unit),
+            *(_number(score[name]) for score in scores.values()),
+        )
     for ending in result["policy"]["endings"]:
         counts = [score["endings"][ending] for score in scores.values()]
         if any(counts):

@@ -66,10 +66,8 @@ def _parts(value: Any) -> tuple[Any, ...]:
 
 def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any]) -> Any:
     kind = typing.get_type_hints(type(owner), include_extras=True)[field.name]
-    adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(
-        Annotated[kind, pydantic.Field(**field.metadata["limits"])],
-        config=pydantic.ConfigDict(allow_inf_nan=False),
-    )
+    limited: Any = Annotated[kind, pydantic.Field(**field.metadata["limits"])]
+    adapter = pydantic.TypeAdapter(limited, config=pydantic.ConfigDict(allow_inf_nan=False))
     try:
         return adapter.validate_python(value)
     except pydantic.ValidationError as error:

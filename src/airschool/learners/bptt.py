@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from airschool.rollout.episode import start
 from airschool.core.settings import group, setting
 from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam, cosine
 from airschool.nets.policy import Policy
 from airschool.rollout.adjoint import reward_gradient
+from airschool.rollout.episode import start
 from airschool.rollout.fleet import Metrics, Slot, empty_fleet
 from airschool.tasks.task import Task
 

@@ -6,14 +6,13 @@ predicts normalised returns, so rewards of any size work. A minibatch is a set o
 
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.errors import InputError
 from airschool.core.random import Random, Seed
 from airschool.core.settings import group, setting
-from airschool.core.errors import InputError
 from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam
@@ -70,11 +69,15 @@ class PPO(Learner):
 
     def __check_init__(self) -> None:
         if self.envs % self.minibatches:
-            raise InputError(f"learner.minibatches ({self.minibatches}) must divide learner.envs ({self.envs}).")
+            raise InputError(
+                f"learner.minibatches ({self.minibatches}) must divide learner.envs ({self.envs})."
+            )
 
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> State:
         inputs = sum(observation_sizes(task))
-        critic = Policy(MLP.drawn((inputs, *self.critic_widths, 1), "tanh", generator), Normaliser.fresh((inputs,)))
+        critic = Policy(
+            MLP.drawn((inputs, *self.critic_widths, 1), "tanh", generator), Normaliser.fresh((inputs,))
+        )
         log_spread = np.full(task.actions.outputs, np.log(self.spread), np.float32)
         moments = self.adam.init(Weights(policy.network, log_spread, critic.network))
         fleet = empty_fleet(task, policy.network.initial_memory(), self.envs, generator)
@@ -87,31 +90,45 @@ class PPO(Learner):
             sample = distribution.sample(random)
             return memory, task.actions.from_output(sample), (sample, distribution.log_probability(sample))
 
-        fleet, flown, metrics = collect(task, state.fleet, explore, state.policy.network.initial_memory(), self.horizon)
+        fleet, flown, metrics = collect(
+            task, state.fleet, explore, state.policy.network.initial_memory(), self.horizon
+        )
         seen = jnp.concatenate([flown.observation, flown.privileged], axis=-1)
         ahead = jnp.concatenate([flown.next_observation, flown.next_privileged], axis=-1)
-        values, next_values = (state.returns.restored(state.critic((), inputs)[1][..., 0]) for inputs in (seen, ahead))
+        values, next_values = (
+            state.returns.restored(state.critic((), inputs)[1][..., 0]) for inputs in (seen, ahead)
+        )
         advantage = advantages(flown, values, next_values, self.discount, self.trace)
         returns = state.returns.updated(values + advantage)
+        sample, log_probability = flown.choice
         sequences = Sequence(
             state.policy.normalised(flown.observation),
             state.critic.normalised(seen),
-            *flown.choice,
+            sample,
+            log_probability,
             (advantage - advantage.mean()) / (advantage.std() + 1e-8),
             returns(values + advantage),
         )
-        weights, moments, losses = self._update(state, jax.tree.map(lambda part: part.swapaxes(0, 1), sequences), progress)
+        weights, moments, losses = self._update(
+            state, jax.tree.map(lambda part: part.swapaxes(0, 1), sequences), progress
+        )
         policy = Policy(weights.actor, state.policy.normaliser).having_seen(flown.observation)
         critic = Policy(weights.critic, state.critic.normaliser).having_seen(seen)
-        return State(policy, weights.log_spread, critic, returns, moments, fleet, state.seed.child(0)), metrics | losses
+        return State(
+            policy, weights.log_spread, critic, returns, moments, fleet, state.seed.child(0)
+        ), metrics | losses
 
     def _update(self, state: State, sequences: Sequence, progress: Scalar) -> tuple[Weights, Any, Metrics]:
         def descend(carried: tuple[Weights, Any], slots: jax.Array) -> tuple[tuple[Weights, Any], Metrics]:
             weights, moments = carried
-            gradient, losses = jax.grad(self._loss, has_aux=True)(weights, jax.tree.map(lambda part: part[slots], sequences))
+            gradient, losses = jax.grad(self._loss, has_aux=True)(
+                weights, jax.tree.map(lambda part: part[slots], sequences)
+            )
             return self.adam.descend(weights, gradient, moments, self.learning_rate * (1 - progress)), losses
 
-        order = jnp.argsort(Random(state.seed).signed((self.epochs, self.envs))).reshape(self.epochs * self.minibatches, -1)
+        order = jnp.argsort(Random(state.seed).signed((self.epochs, self.envs))).reshape(
+            self.epochs * self.minibatches, -1
+        )
         weights = Weights(state.policy.network, state.log_spread, state.critic.network)
         (weights, moments), losses = jax.lax.scan(descend, (weights, state.moments), order)
         return weights, moments, jax.tree.map(jnp.mean, losses)
@@ -121,14 +138,22 @@ class PPO(Learner):
         distribution = Gaussian(weights.actor((), batch.actor_inputs)[1], weights.log_spread)
         log_ratio = distribution.log_probability(batch.sample) - batch.log_probability
         ratio = jnp.exp(log_ratio)
-        gain = jnp.minimum(ratio * batch.advantage, ratio.clip(1 - self.clip, 1 + self.clip) * batch.advantage).mean()
+        gain = jnp.minimum(
+            ratio * batch.advantage, ratio.clip(1 - self.clip, 1 + self.clip) * batch.advantage
+        ).mean()
         value_error = jnp.mean((weights.critic((), batch.critic_inputs)[1][..., 0] - batch.value_target) ** 2)
         entropy = distribution.entropy().mean()
-        losses = {"value_error": value_error, "entropy": entropy, "divergence": jnp.mean(ratio - 1 - log_ratio)}
+        losses = {
+            "value_error": value_error,
+            "entropy": entropy,
+            "divergence": jnp.mean(ratio - 1 - log_ratio),
+        }
         return value_error / 2 - gain - self.entropy * entropy, losses
 
 
-def advantages(flown: Transition, values: jax.Array, next_values: jax.Array, discount: Scalar, trace: Scalar) -> jax.Array:
+def advantages(
+    flown: Transition, values: jax.Array, next_values: jax.Array, discount: Scalar, trace: Scalar
+) -> jax.Array:
     """A time limit still looks ahead to the next value, a termination does not, and neither looks past."""
     surprises = flown.reward + discount * jnp.where(flown.terminated, 0.0, next_values) - values
     carries = jnp.where(flown.terminated | flown.truncated, 0.0, discount * trace)

@@ -29,7 +29,9 @@ class Policy(eqx.Module):
         return observation if self.normaliser is None else self.normaliser(observation)
 
     def having_seen(self, observations: jax.Array) -> Policy:
-        return self if self.normaliser is None else Policy(self.network, self.normaliser.updated(observations))
+        return (
+            self if self.normaliser is None else Policy(self.network, self.normaliser.updated(observations))
+        )
 
 
 class Architecture(eqx.Module):

@@ -61,7 +61,10 @@ def reward_gradient(
 
         _, pull_back = jax.vjp(smooth, policy.network, reals)
         addition, adjoint = pull_back((adjoint, jnp.float32(1)))
-        return (jax.tree.map(jnp.add, gradient, addition), jax.tree.map(lambda part: part * fade, adjoint)), None
+        return (
+            jax.tree.map(jnp.add, gradient, addition),
+            jax.tree.map(lambda part: part * fade, adjoint),
+        ), None
 
     zeros = jax.tree.map(jnp.zeros_like, (policy.network, eqx.filter(final, is_real)))
     (gradient, _), _ = jax.lax.scan(backward, zeros, path, reverse=True)

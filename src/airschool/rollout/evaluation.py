@@ -46,7 +46,9 @@ def begin(task: Task, seeds: Seed) -> Episode:
 
 
 @jax.jit
-def _step(task: Task, controller: Controller, episode: Episode, memory: Any) -> tuple[Episode, Any, Any, Outcome, Any]:
+def _step(
+    task: Task, controller: Controller, episode: Episode, memory: Any
+) -> tuple[Episode, Any, Any, Outcome, Any]:
     memory, command = controller.act(memory, episodes.sense(task, episode))
     after, outcome = episodes.advance(task, episode, command)
     return after, memory, command, outcome, task.measures(episode.state, command, after.state)
@@ -58,7 +60,9 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
     def step(episode: Episode, memory: Any, results: Results) -> tuple[Episode, Any, Results]:
         episode, memory, _, outcome, measures = _step(task, controller, episode, memory)
         measures = {
-            name: _valued(measure, _OVER_EPISODE[measure.over_episode][1](results.measures[name].value, measure.value))
+            name: _valued(
+                measure, _OVER_EPISODE[measure.over_episode][1](results.measures[name].value, measure.value)
+            )
             for name, measure in measures.items()
         }
         latest = Results(outcome.success, episode.total_reward, episode.steps, outcome.endings, measures)
@@ -66,12 +70,19 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
 
     size = starts.steps.shape
     memory = settled(controller.initial_memory())
-    *_, outcome, measures = blank(_step, task, controller, jax.tree.map(lambda leaf: leaf[0], starts), memory, batch=size)
-    measures = {name: _valued(measure, jnp.full(size, _OVER_EPISODE[measure.over_episode][0])) for name, measure in measures.items()}
+    *_, outcome, measures = blank(
+        _step, task, controller, jax.tree.map(lambda leaf: leaf[0], starts), memory, batch=size
+    )
+    measures = {
+        name: _valued(measure, jnp.full(size, _OVER_EPISODE[measure.over_episode][0]))
+        for name, measure in measures.items()
+    }
     results = Results(outcome.success, starts.total_reward, starts.steps, outcome.endings, measures)
     memory = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), memory)
     return jax.lax.while_loop(
-        lambda flying: ~_ended(flying[2]).all(), lambda flying: jax.vmap(step)(*flying), (starts, memory, results)
+        lambda flying: ~_ended(flying[2]).all(),
+        lambda flying: jax.vmap(step)(*flying),
+        (starts, memory, results),
     )[2]
 
 

@@ -36,7 +36,9 @@ def empty_fleet(task: Task, memory: Any, size: int, generator: np.random.Generat
     """Every slot is marked as ended, so the compiled code that first flies it also fills it."""
     episode = blank(episodes.start, task, Seed(), batch=(size,))
     seeds = Seed.drawn(generator, (size,))
-    return Slot(episode._replace(seed=seeds), blank(lambda: settled(memory), batch=(size,)), np.ones(size, bool))
+    return Slot(
+        episode._replace(seed=seeds), blank(lambda: settled(memory), batch=(size,)), np.ones(size, bool)
+    )
 
 
 class Transition(NamedTuple):
@@ -56,7 +58,9 @@ class Transition(NamedTuple):
 Explorer = Callable[[Any, jax.Array, Random], tuple[Any, jax.Array, Any]]
 
 
-def collect(task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int) -> tuple[Slot, Transition, Metrics]:
+def collect(
+    task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int
+) -> tuple[Slot, Transition, Metrics]:
     """Fly `steps` steps, restarting episodes as they end. Transitions are indexed by step, then slot."""
 
     def step(slot: Slot, spare: Episode) -> tuple[Slot, tuple[Transition, Metrics]]:
@@ -83,10 +87,13 @@ def collect(task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int)
     seeds = jax.vmap(lambda index: first.seed.child(first.steps + 1).child(index))(jnp.arange(size + steps))
     spares = jax.vmap(episodes.start, in_axes=(None, 0))(task, seeds)
 
-    def step_all(fleet: Slot, index: jax.Array) -> tuple[Slot, tuple[Transition, Metrics]]:
-        return jax.vmap(step)(fleet, jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, index, size), spares))
+    def step_all(fleet: Slot, index: jax.Array) -> tuple[Slot, Any]:
+        return jax.vmap(step)(
+            fleet, jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, index, size), spares)
+        )
 
-    fleet, (transitions, counts) = jax.lax.scan(step_all, fleet, jnp.arange(steps))
+    fleet, flown = jax.lax.scan(step_all, fleet, jnp.arange(steps))
+    transitions, counts = flown
     return fleet, transitions, summarise(counts)
 
 

@@ -28,7 +28,9 @@ class Comparison:
         starts = blank(evaluation.begin, world, seeds)
         self._begin = compiler.prepare(evaluation.begin, world, seeds, effort="least")
         self._fly_policy = compiler.prepare(evaluation.fly, world, policy, starts, effort="least")
-        self._fly_baseline = compiler.prepare(evaluation.fly, world, baseline, starts, effort="least") if baseline else None
+        self._fly_baseline = (
+            compiler.prepare(evaluation.fly, world, baseline, starts, effort="least") if baseline else None
+        )
 
     def run(self, policy: Controller, episodes: int, seed: int) -> dict[str, Any]:
         seeds = evaluation.seeds(seed, math.ceil(episodes / BATCH) * BATCH)
@@ -42,7 +44,9 @@ class Comparison:
             return jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *batches)
 
         ours = compiler.in_background(results, self._fly_policy, policy)
-        theirs = self._fly_baseline and compiler.in_background(results, self._fly_baseline, self._baseline)
+        theirs = (
+            compiler.in_background(results, self._fly_baseline, self._baseline) if self._baseline else None
+        )
         return {
             "episodes": episodes,
             "seed": seed,

@@ -28,14 +28,16 @@ def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 @functools.lru_cache(maxsize=64)
 def jit(function: Callable[..., Any], effort: Effort = "full") -> Any:
     """`jax.jit` with the persistent cache."""
-    if not jax.config.jax_compilation_cache_dir and (folder := cache.private_folder()):
+    if not jax.config.values["jax_compilation_cache_dir"] and (folder := cache.private_folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     return jax.jit(function, compiler_options=_options(effort))
 
 
-def prepare(function: Callable[..., Any], *arguments: Any, effort: Effort = "full") -> Future[jax.stages.Compiled]:
+def prepare(
+    function: Callable[..., Any], *arguments: Any, effort: Effort = "full"
+) -> Future[jax.stages.Compiled]:
     """Start compiling `function` for arguments like these."""
     # Tracing holds Python's lock, so it gains nothing from a thread. Compiling releases it.
     return in_background(jit(function, effort).lower(*arguments).compile)

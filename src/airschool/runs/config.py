@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from airschool.core import settings, tables
 from airschool.core.errors import InputError, unknown
 from airschool.core.random import generator_for
@@ -67,8 +65,12 @@ class Config:
         known = [f"{name}.{key}" for name, module in modules.items() for key in settings.values(module)]
         for key in chosen:
             if key not in known and not key.startswith("vehicle."):
-                raise unknown("setting", key, known + [f"vehicle.{key}" for key in MultirotorFile.model_fields])
-        configured = [settings.configure(module, tables.section(chosen, name), name) for name, module in modules.items()]
+                raise unknown(
+                    "setting", key, known + [f"vehicle.{key}" for key in MultirotorFile.model_fields]
+                )
+        configured = [
+            settings.configure(module, tables.section(chosen, name), name) for name, module in modules.items()
+        ]
         config = Config(task, learner, check_seed(seed), vehicle, *configured)
         config._check_pairing()
         return config
@@ -85,9 +87,13 @@ class Config:
         for key in changes:
             if key.startswith(("learner.", "network.")):
                 raise InputError(f"{key} only matters in training. Here, set `task.…` or `vehicle.…` keys.")
-        changed = Config.from_table(self.task_name, self.learner_name, self.seed, self.table() | changes, "the settings")
+        changed = Config.from_table(
+            self.task_name, self.learner_name, self.seed, self.table() | changes, "the settings"
+        )
         if changed.vehicle and self.vehicle and len(changed.vehicle.rotor) != len(self.vehicle.rotor):
-            raise InputError("The policy cannot fly a vehicle with another number of rotors. Train a new one.")
+            raise InputError(
+                "The policy cannot fly a vehicle with another number of rotors. Train a new one."
+            )
         return changed.task
 
     def untrained_policy(self) -> Policy:

@@ -52,7 +52,14 @@ class Driver:
         self._now = Snapshot(state, progress, [])
         if not self.finished:
             compiler.check_memory(3 * sum(leaf.nbytes for leaf in jax.tree.leaves(state)))
-            self._program = compiler.prepare(iterate, self._learner, self._task, state, 0.0, effort="less" if self._learner.quick_compile else "full")
+            self._program = compiler.prepare(
+                iterate,
+                self._learner,
+                self._task,
+                state,
+                0.0,
+                effort="less" if self._learner.quick_compile else "full",
+            )
 
     @property
     def finished(self) -> bool:
@@ -98,10 +105,13 @@ class Driver:
             metrics = {name: float(f"{np.asarray(value):.6g}") for name, value in arrays.items()}
             if trouble := _trouble(metrics):
                 return Snapshot(state, progress, rows, trouble)
-            state, progress = following, progress._replace(
-                iterations=progress.iterations + 1,
-                steps=progress.steps + int(arrays["steps"]),
-                seconds=now.progress.seconds + time.perf_counter() - started,
+            state, progress = (
+                following,
+                progress._replace(
+                    iterations=progress.iterations + 1,
+                    steps=progress.steps + int(arrays["steps"]),
+                    seconds=now.progress.seconds + time.perf_counter() - started,
+                ),
             )
             rows.append(_row(progress, metrics))
         return Snapshot(state, progress, rows)
@@ -129,6 +139,8 @@ def _trouble(metrics: dict[str, float]) -> str | None:
 def _row(progress: Progress, metrics: dict[str, float]) -> dict[str, float]:
     # A mean over no episodes is left out, so that it cannot be mistaken for a return of zero.
     omitted = ("finite", "steps") if metrics["episodes"] else ("finite", "steps", "return")
-    return {"iteration": progress.iterations, "steps": progress.steps, "seconds": round(progress.seconds, 4)} | {
-        name: value for name, value in metrics.items() if name not in omitted
-    }
+    return {
+        "iteration": progress.iterations,
+        "steps": progress.steps,
+        "seconds": round(progress.seconds, 4),
+    } | {name: value for name, value in metrics.items() if name not in omitted}

@@ -34,8 +34,13 @@ class Description(pydantic.BaseModel):
     seed: int
     settings: dict[str, Any]
     versions: dict[str, str] = pydantic.Field(
-        default_factory=lambda: {"python": platform.python_version()}
-        | {name: importlib.metadata.version(name) for name in ("airschool", "jax", "equinox", "optax", "numpy")}
+        default_factory=lambda: (
+            {"python": platform.python_version()}
+            | {
+                name: importlib.metadata.version(name)
+                for name in ("airschool", "jax", "equinox", "optax", "numpy")
+            }
+        )
     )
     device: str = pydantic.Field(default_factory=lambda: jax.devices()[0].device_kind)
 
@@ -155,7 +160,9 @@ class Folder:
 
     def metrics(self, progress: Progress) -> list[dict[str, float]]:
         with self.reading(self._metrics.name):
-            return [json.loads(line) for line in self._metrics.read_bytes()[: progress.metrics_bytes].splitlines()]
+            return [
+                json.loads(line) for line in self._metrics.read_bytes()[: progress.metrics_bytes].splitlines()
+            ]
 
     def save_evaluation(self, evaluation: dict[str, Any]) -> None:
         write_atomically(self._evaluation, json.dumps(evaluation, indent=2).encode())

@@ -86,7 +86,9 @@ class Pilot:
             raise InputError("The number of vehicles has changed since the last call. Call `reset()` first.")
         result = np.array(program(np.concatenate([memory, inputs], axis=-1, dtype=np.float32)))
         if not np.isfinite(result).all():
-            raise InputError("The input is too large for the policy to give a finite answer. Check its units.")
+            raise InputError(
+                "The input is too large for the policy to give a finite answer. Check its units."
+            )
         self._memory = result[..., :size]
         return result[..., size:].copy()
 
@@ -104,7 +106,13 @@ class Pilot:
         position, target, quaternion, velocity, body_rate, target_velocity = (
             Vector(*jnp.unstack(part)) for part in jnp.split(inputs, (3, 6, 10, 13, 16))
         )
-        readings = Readings(position, Quaternion(*quaternion).normalised(), velocity, body_rate, Target(target, target_velocity))
+        readings = Readings(
+            position,
+            Quaternion(*quaternion).normalised(),
+            velocity,
+            body_rate,
+            Target(target, target_velocity),
+        )
         memory, command = self._controller.act(memory, readings)
         return memory, command.array()
 
@@ -130,7 +138,11 @@ def _side_by_side(parts: dict[str, np.ndarray]) -> np.ndarray:
         shapes = ", ".join(f"{name} {part.shape}" for name, part in parts.items())
         raise InputError(f"The inputs are for different numbers of vehicles: {shapes}.")
     batch = max(batches)
-    columns = [np.broadcast_to(part, batch + part.shape[-1:]) for part in parts.values()] if batch else [*parts.values()]
+    columns = (
+        [np.broadcast_to(part, batch + part.shape[-1:]) for part in parts.values()]
+        if batch
+        else [*parts.values()]
+    )
     inputs = np.concatenate(columns, axis=-1)
     if not (abs(inputs) < 1e30).all():
         name = next(name for name, part in parts.items() if not (abs(part) < 1e30).all())

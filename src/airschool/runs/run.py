@@ -69,10 +69,14 @@ class Run:
             try:
                 self._folder.save_evaluation(result)
             except OSError as error:
-                raise TrainingError(f"The policy is saved in {self.path}, but its evaluation is not: {error.strerror}.") from None
+                raise TrainingError(
+                    f"The policy is saved in {self.path}, but its evaluation is not: {error.strerror}."
+                ) from None
         return result
 
-    def evaluate(self, episodes: int = EPISODES, seed: int = 0, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    def evaluate(
+        self, episodes: int = EPISODES, seed: int = 0, settings: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
         """Score the policy and the baseline on the same unseen episodes.
 
         `settings` change the world that they fly in, and neither is told about it.
@@ -85,12 +89,16 @@ class Run:
         """The first episode that `evaluate` flies with this seed, as named columns."""
         world = self.config.world(settings or {})
         first = jax.tree.map(lambda words: words[0], evaluation.seeds(check_seed(seed), 1))
-        columns, ended = jax.device_get(compiler.jit(evaluation.record, effort="least")(world, self.controller(), first))
+        columns, ended = jax.device_get(
+            compiler.jit(evaluation.record, effort="least")(world, self.controller(), first)
+        )
         steps = int(ended.argmax()) + 1
         flight = {"time_s": (np.arange(steps) * world.period).round(9)}
         for name, values in (item for column in columns for item in column.items()):
             parts = values[:steps].reshape(steps, -1).T
-            flight |= {name if values.ndim == 1 else f"{name}.{index}": part for index, part in enumerate(parts)}
+            flight |= {
+                name if values.ndim == 1 else f"{name}.{index}": part for index, part in enumerate(parts)
+            }
         return flight
 
     def metrics(self) -> list[dict[str, float]]:
@@ -100,7 +108,9 @@ class Run:
     def controller(self) -> NeuralController:
         checkpoint = self._trained()
         with self._folder.reading("checkpoint.safetensors"):
-            return NeuralController(self.config.task, checkpoint.restore(self.config.untrained_policy(), "state.policy"))
+            return NeuralController(
+                self.config.task, checkpoint.restore(self.config.untrained_policy(), "state.policy")
+            )
 
     def pilot(self) -> Pilot:
         return Pilot(self.controller())
@@ -108,7 +118,9 @@ class Run:
     def _trained(self) -> Checkpoint:
         if checkpoint := self._folder.checkpoint():
             return checkpoint
-        raise InputError(f"The run {self.path} has no checkpoint yet. Train it with `airschool resume {self.path}`.")
+        raise InputError(
+            f"The run {self.path} has no checkpoint yet. Train it with `airschool resume {self.path}`."
+        )
 
     def __repr__(self) -> str:
         return f"<Run {self.config.task_name} by {self.config.learner_name} in {self.path}>"
@@ -125,7 +137,9 @@ def train(
     out: str | Path | None = None,
 ) -> Run:
     """Train a policy. The arguments are those of `airschool train`; `settings` is its `--set`."""
-    run = Run.create(Config.resolve(task, learner, vehicle, seed, settings or {}, Path(config) if config else None), out)
+    run = Run.create(
+        Config.resolve(task, learner, vehicle, seed, settings or {}, Path(config) if config else None), out
+    )
     run.train()
     return run
 
@@ -135,6 +149,8 @@ def load(path: str | Path) -> Run:
     folder = Folder(Path(path).expanduser())
     described = folder.description()
     with folder.reading("run.json"):
-        config = Config.from_table(described.task, described.learner, described.seed, described.settings, "its settings")
+        config = Config.from_table(
+            described.task, described.learner, described.seed, described.settings, "its settings"
+        )
     folder.checkpoint()
     return Run(config, folder)

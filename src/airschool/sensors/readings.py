@@ -38,7 +38,9 @@ class Noise(eqx.Module):
     def measure(self, body: Body, random: Random) -> Body:
         return Body(
             position=body.position + random.noise_vector() * self.position,
-            quaternion=body.quaternion.compose(Quaternion(1.0, *random.noise_vector() * (self.attitude / 2))).normalised(),
+            quaternion=body.quaternion.compose(
+                Quaternion(1.0, *random.noise_vector() * (self.attitude / 2))
+            ).normalised(),
             velocity=body.velocity + random.noise_vector() * self.velocity,
             body_rate=body.body_rate + random.noise_vector() * self.body_rate,
         )

@@ -45,7 +45,12 @@ class Hover(MultirotorTask):
     throw: Throw = group(Throw())
 
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        "bptt": {"network.normalise": False, "learner.quick_compile": True, "learner.iterations": 100, "learner.learning_rate": 0.03},
+        "bptt": {
+            "network.normalise": False,
+            "learner.quick_compile": True,
+            "learner.iterations": 100,
+            "learner.learning_rate": 0.03,
+        },
         "ppo": PPO_RECIPE,
     }
 

@@ -30,7 +30,7 @@ PPO_RECIPE = {
     "network.normalise": False,
     "task.reward.near": 2.0,
     "task.reward.jitter": 0.05,
-    "learner.iterations": 500,
+    "learner.iterations": 400,
     "learner.envs": 384,
     "learner.horizon": 64,
     "learner.epochs": 2,
@@ -125,9 +125,13 @@ class MultirotorTask(Task):
         motion = MultirotorState(state.body, state.rotor_speeds)
         for _ in range(self.substeps):
             motion = vehicle.step(motion, arriving, state.air.velocity, self.period / self.substeps)
-        body, impact = meet_ground(state.body, motion.body) if self.has_ground else (motion.body, state.impact)
+        body, impact = (
+            meet_ground(state.body, motion.body) if self.has_ground else (motion.body, state.impact)
+        )
         air = self.wind.step(state.air, random, self.period)
-        return state._replace(body=body, rotor_speeds=motion.rotor_speeds, air=air, delay=delay, impact=impact)
+        return state._replace(
+            body=body, rotor_speeds=motion.rotor_speeds, air=air, delay=delay, impact=impact
+        )
 
     def sense(self, state: Flight, random: Random) -> Readings:
         return Readings(*self.noise.measure(state.body, random), self.target(state))
@@ -189,7 +193,11 @@ class MultirotorTask(Task):
         vectors = {"{}_m": body.position, "target_{}_m": self.target(state).position}
         vectors |= {"v{}_m_per_s": body.velocity, "rate_{}_rad_per_s": body.body_rate}
         return {
-            **{name.format(axis): part for name, vector in vectors.items() for axis, part in zip("xyz", vector, strict=True)},
+            **{
+                name.format(axis): part
+                for name, vector in vectors.items()
+                for axis, part in zip("xyz", vector, strict=True)
+            },
             **{f"q{name}": part for name, part in body.quaternion._asdict().items()},
             **{f"motor_{number}": part for number, part in enumerate(command, 1)},
         }

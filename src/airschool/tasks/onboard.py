@@ -34,9 +34,14 @@ def motor_actions(vehicle: Multirotor, handling: Handling, efforts: Vector) -> C
     """One action for each rotor, from -1 (stopped) to 1 (top speed), steered by the four efforts."""
     # Slow motors have to be overdriven to answer as soon as quick ones.
     overdrive = 1 + (vehicle.lag_rising + vehicle.lag_falling) / 2 / 0.08
-    speeds = [(row * effort / handling.thrust_slopes).parts for row, effort in zip(handling.mixer, efforts, strict=True)]
+    speeds = [
+        (row * effort / handling.thrust_slopes).parts
+        for row, effort in zip(handling.mixer, efforts, strict=True)
+    ]
     ones = np.ones(vehicle.rotors)
-    return Continuous(-ones, ones, (handling.hover_speeds * 2 - 1).parts, 2 * overdrive * np.transpose(speeds))
+    return Continuous(
+        -ones, ones, (handling.hover_speeds * 2 - 1).parts, 2 * overdrive * np.transpose(speeds)
+    )
 
 
 def motion(readings: Readings) -> Vector:
@@ -55,11 +60,20 @@ def motion(readings: Readings) -> Vector:
 def observed(vehicle: Multirotor, efforts: Vector, readings: Readings, recall: Recall) -> Vector:
     """The motion, the efforts that the rotors should be making, and the two integrals."""
     thrusts = vehicle.thrusts(recall.rotor_speeds)
-    making = Vector(thrusts.sum() / vehicle.mass - vehicle.gravity, *(vehicle.torque(thrusts) / vehicle.inertia))
-    return Vector(*motion(readings), *(making * (efforts.map(lambda effort: 0.37 / effort))), *(recall.drift * 4), recall.turn * 0.75)
+    making = Vector(
+        thrusts.sum() / vehicle.mass - vehicle.gravity, *(vehicle.torque(thrusts) / vehicle.inertia)
+    )
+    return Vector(
+        *motion(readings),
+        *(making * (efforts.map(lambda effort: 0.37 / effort))),
+        *(recall.drift * 4),
+        recall.turn * 0.75,
+    )
 
 
-def remembered(vehicle: Multirotor, period: float, recall: Recall, readings: Readings, command: Vector) -> Recall:
+def remembered(
+    vehicle: Multirotor, period: float, recall: Recall, readings: Readings, command: Vector
+) -> Recall:
     error = readings.quaternion.to_body(readings.position - readings.target.position)
     nearness = jax.lax.stop_gradient(jnp.maximum(1 - error.dot(error) * NEAR**-2, 0.0))
     # Both integrals leak, so they stay bounded however long the flight.

@@ -37,7 +37,6 @@ class Task(eqx.Module):
     # Settings that suit each learner. The first learner is the default.
     recipes: ClassVar[dict[str, dict[str, Any]]] = {"ppo": {}}
 
-
     @abc.abstractmethod
     def reset(self, random: Random) -> Any:
         """The state at the start of an episode."""

@@ -61,7 +61,9 @@ class Multirotor(eqx.Module):
         halfway_gap = gap * decay
         return command + halfway_gap, command + halfway_gap * decay
 
-    def step(self, state: MultirotorState, command: Vector, wind: Vector, duration: Scalar) -> MultirotorState:
+    def step(
+        self, state: MultirotorState, command: Vector, wind: Vector, duration: Scalar
+    ) -> MultirotorState:
         """Advance by `duration` seconds. `command` is the wanted rotor speeds, from 0 to 1."""
         body = state.body
         halfway, rotor_speeds = self.spin(state.rotor_speeds, command, duration)

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN = .venv/bin
+PIP = $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: fly test lint peers
+
+fly: .venv/.installed
+	$(BIN)/airschool train hover
+
+test: .venv/.tools
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The tools that benchmarks/ compares with. l2f compiles from source, which newer pybind11 makes very slow.
+peers: .venv/.installed
+	$(PIP) pybind11==2.13.6 setuptools wheel hatchling rotorpy stable-baselines3
+	CFLAGS=-g0 CXXFLAGS=-g0 $(PIP) --no-build-isolation l2f foundation-policy
+	$(PYTHON) -m venv .peers
+	.peers/bin/python -m pip install --quiet crazyflow
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/.tools: .venv/.installed
+	$(PIP) --editable '.[dev]'
+	touch $@

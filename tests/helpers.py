@@ -1,0 +1,61 @@
+import jax
+import numpy as np
+
+from airschool.core import tables
+from airschool.core.vector import ZERO, Vector
+from airschool.runs.config import Config
+from airschool.vehicles import catalogue
+from airschool.vehicles.body import Body
+from airschool.vehicles.file import MultirotorFile
+from airschool.vehicles.handling import Handling
+from airschool.vehicles.multirotor import MultirotorState
+
+NO_DRAG = {"drag.linear": [0, 0, 0]}
+# No noise, delay, wind or randomisation.
+IDEAL = {"task.delay": 0.0, "task.wind.speed": 0.0}
+IDEAL |= {f"task.noise.{name}": 0.0 for name in ("position", "attitude", "velocity", "body_rate")}
+IDEAL |= {
+    f"task.randomise.{name}": 0.0 for name in ("mass", "inertia", "centre_of_mass", "lag", "thrust", "drag")
+}
+
+
+def make_vehicle(changes=None, preset="crazyflie"):
+    table = tables.read_toml(catalogue.find(preset)) | (changes or {})
+    return MultirotorFile.parse(tables.nest(table), preset).build()
+
+
+def make_config(task="hover", settings=None, learner=None, vehicle=None):
+    return Config.resolve(task, learner, vehicle, 0, settings or {}, None)
+
+
+def ring(count, radius=0.2):
+    angles = 2 * np.pi * (np.arange(count) + 0.5) / count
+    return [
+        {"position": [radius * np.cos(angle), radius * np.sin(angle), 0], "spin": ("cw", "ccw")[index % 2]}
+        for index, angle in enumerate(angles)
+    ]
+
+
+def hovering(vehicle, **body):
+    return MultirotorState(Body(**body), Handling.of(vehicle).hover_speeds)
+
+
+@jax.jit
+def _simulate(vehicle, state, commands, wind, step):
+    def advance(state, command):
+        state = vehicle.step(state, Vector(*command), wind, step)
+        return state, state
+
+    return jax.lax.scan(advance, jax.tree.map(jax.numpy.float32, state), commands)[1]
+
+
+def simulate(vehicle, state, commands, seconds=None, step=0.01, wind=ZERO):
+    """The state after each step, under one command held for `seconds` or one command for each step."""
+    commands = np.array(list(commands), np.float32)
+    if seconds:
+        commands = np.tile(commands, (round(seconds / step), 1))
+    return jax.device_get(_simulate(vehicle, state, commands, wind, step))
+
+
+def array(parts):
+    return np.stack(list(parts), axis=-1)

@@ -1,0 +1,69 @@
+"""Tiny tasks whose best policy and values are known."""
+
+from typing import ClassVar
+
+import jax.numpy as jnp
+
+from airschool.core.actions import Continuous
+from airschool.tasks.task import Task
+
+
+class Probe(Task):
+    period: ClassVar[float] = 1.0
+    duration: ClassVar[float] = 5.0
+    differentiable: ClassVar[bool] = True
+    actions: ClassVar[Continuous] = Continuous([-1.0], [1.0])
+
+    def observation(self, readings, recall):
+        return jnp.stack([readings])
+
+
+class Mirror(Probe):
+    """The best action is minus half the observation, which is drawn anew at every step."""
+
+    def reset(self, random):
+        return random.signed()
+
+    def step(self, state, command, random):
+        return random.signed()
+
+    def rewards(self, before, command, after):
+        return {"miss": -((command[0] + before / 2) ** 2)}
+
+
+class Endless(Probe):
+    """Pays 1 for ever. Only the time limit ends it, so its value is 1 / (1 - discount)."""
+
+    def reset(self, random):
+        return 0.0
+
+    def step(self, state, command, random):
+        return state
+
+    def rewards(self, before, command, after):
+        return {"wage": 1.0}
+
+
+class Doomed(Endless):
+    """Pays 1 and terminates, so its value is 1."""
+
+    def endings(self, state):
+        return {"doom": True}
+
+
+class Countdown(Probe):
+    """Observes the steps left of 3 or 5, and terminates at none."""
+
+    duration: ClassVar[float] = 100.0
+
+    def reset(self, random):
+        return jnp.where(random.signed() > 0, 3.0, 5.0)
+
+    def step(self, state, command, random):
+        return state - 1
+
+    def rewards(self, before, command, after):
+        return {"wage": 1.0}
+
+    def endings(self, state):
+        return {"over": state <= 0}

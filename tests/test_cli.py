@@ -1,0 +1,55 @@
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+from conftest import cli
+
+
+def test_list_and_help_do_not_load_jax():
+    program = "import sys, airschool.cli.main; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+    listed = json.loads(cli("list", "--json").stdout)
+    assert "hover" in listed["tasks"] and "bptt" in listed["learners"] and "x500" in listed["vehicles"]
+    assert "crazyflie-brushless" in cli("list").stdout
+
+
+def test_train_evaluate_and_fly(tmp_path):
+    trained = cli(
+        "train", "hover", "--set", "vehicle.name=[red]mine", "--set", "network.widths=32,32", cwd=tmp_path
+    )
+    assert trained.returncode == 0 and "baseline" in trained.stdout and "[red]mine" in trained.stderr
+
+    result = json.loads(cli("evaluate", "runs/hover", "--episodes", 1500, "--json", cwd=tmp_path).stdout)
+    for score in result["policy"], result["baseline"]:
+        assert (
+            score["success_rate"] > 0.99
+            and score["mean_return"] > 0
+            and sum(score["endings"].values()) == 1500
+        )
+
+    assert cli("fly", "runs/hover", "--csv", "new/flight.csv", cwd=tmp_path).returncode == 0
+    rows = list(csv.DictReader((tmp_path / "new/flight.csv").read_text().splitlines()))
+    assert len(rows) == 500 and float(rows[-1]["z_m"]) == pytest.approx(5, abs=0.05)
+    assert cli("fly", "runs/hover", "--csv", "new/flight.csv", cwd=tmp_path).returncode == 2
+
+
+def test_vehicle_show():
+    shown = json.loads(cli("vehicle", "show", "crazyflie", "--json").stdout)
+    assert shown["thrust_to_weight"] == pytest.approx(1.69, abs=0.005)
+    assert "hover command" in cli("vehicle", "show", "x500").stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("train", "hover", "--set", "task.delay=nan"),
+        ("train", "hover", "--set", "delay"),
+        ("evaluate", "nowhere"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(arguments, tmp_path):
+    result = cli(*arguments, cwd=tmp_path)
+    assert result.returncode == 2 and not result.stdout and len(result.stderr.splitlines()) == 1
+    assert not any(tmp_path.iterdir())
