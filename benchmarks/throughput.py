@@ -9,10 +9,12 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 # Crazyflow asks for another version of JAX, so it has an environment of its own.
-PYTHONS = {"crazyflow_physics": HERE.parent / ".peers/bin/python"}
+PYTHONS = dict.fromkeys(("crazyflow_physics", "pybullet_single"), HERE.parent / ".peers/bin/python")
 JOBS = {
     "physics": ("airschool_physics", "crazyflow_physics", (64, 1024, 8192)),
     "task": ("airschool_task", "l2f_task", (64, 1024, 8192)),
+    "gymnasium-vector": ("airschool_vector", "l2f_task", (64, 1024, 8192)),
+    "gymnasium-single": ("airschool_single", "pybullet_single", (1,)),
 }
 ROUNDS = 7
 

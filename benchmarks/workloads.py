@@ -66,6 +66,39 @@ def airschool_task(vehicles):
     return run
 
 
+def _stepping(env, vehicles):
+    env.reset(seed=0)
+    actions = [env.action_space.sample() for _ in range(STEPS)]
+
+    def run():
+        for action in actions:
+            _, _, terminated, truncated, _ = env.step(action)
+            if vehicles == 1 and (terminated or truncated):
+                env.reset()
+        return STEPS * vehicles
+
+    return run
+
+
+def airschool_vector(vehicles):
+    import gymnasium
+
+    return _stepping(gymnasium.make_vec("airschool.gym:airschool/Hover-v0", vehicles), vehicles)
+
+
+def airschool_single(vehicles):
+    import gymnasium
+
+    return _stepping(gymnasium.make("airschool.gym:airschool/Hover-v0"), vehicles)
+
+
+def pybullet_single(vehicles):
+    """Its hover task as it comes: rotor speeds at 30 Hz, over physics at 240 Hz."""
+    from gym_pybullet_drones.envs.HoverAviary import HoverAviary
+
+    return _stepping(HoverAviary(), vehicles)
+
+
 def crazyflow_physics(vehicles):
     """Its fastest setting with rotor dynamics: Euler steps, rotor commands, no controller."""
     import jax

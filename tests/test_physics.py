@@ -177,8 +177,15 @@ def test_pybullet_flights_replay(name, changes):
     rows = np.genfromtxt(DATA / f"adaptive_rigid_{name}.csv", delimiter=",", skip_header=1)
     speeds, position, quaternion, velocity, world_rate = np.split(rows[1:, 1:18], [4, 7, 11, 14], axis=1)
     first = Rotation.from_quat(rows[0, 8:12])
-    start = Body(ZERO, Quaternion(*first.as_quat(scalar_first=True)), Vector(*rows[0, 12:15]), Vector(*first.inv().apply(rows[0, 15:18])))
-    path = simulate(reference_vehicle(*changes), MultirotorState(start, OFF),,
+    start = Body(
+        ZERO,
+        Quaternion(*first.as_quat(scalar_first=True)),
+        Vector(*rows[0, 12:15]),
+        Vector(*first.inv().apply(rows[0, 15:18])),
+    )
+    path = simulate(
+        reference_vehicle(*changes),
+        MultirotorState(start, OFF),
         np.repeat(speeds / 21_700, 2, axis=0),
         step=0.005,
     )

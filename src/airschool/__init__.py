@@ -7,12 +7,38 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from airschool.core.actions import Continuous
     from airschool.core.errors import AirschoolError, InputError, TrainingError
+    from airschool.core.settings import setting
+    from airschool.core.vector import Vector
     from airschool.runs.run import Run, load, train
+    from airschool.sensors.readings import Target
+    from airschool.tasks.task import Measure, Task
 
-__all__ = ["AirschoolError", "InputError", "Run", "TrainingError", "load", "train"]
+__all__ = [
+    "AirschoolError",
+    "Continuous",
+    "InputError",
+    "Measure",
+    "Run",
+    "Target",
+    "Task",
+    "TrainingError",
+    "Vector",
+    "load",
+    "setting",
+    "train",
+]
 
-_MODULES = ("core.errors", "runs.run")
+_MODULES = (
+    "core.errors",
+    "core.actions",
+    "core.settings",
+    "core.vector",
+    "sensors.readings",
+    "tasks.task",
+    "runs.run",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import tomllib
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -35,6 +36,7 @@ Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+OwnTask = Annotated[str | None, typer.Option(metavar="FILE.py:CLASS", help="The task, if it is your own.")]
 EpisodeSeed = Annotated[int, typer.Option(help="Chooses the episodes. None of them is ever trained on.")]
 
 
@@ -49,7 +51,9 @@ def list_names(as_json: AsJson = False) -> None:
 
 @app.command()
 def train(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="A name from `airschool list`.")],
+    task: Annotated[
+        str, typer.Argument(metavar="TASK", help="A name from `airschool list`, or FILE.py:CLASS.")
+    ],
     learner: Annotated[str | None, typer.Option(help="By default, the best for the task.")] = None,
     vehicle: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file.")
@@ -69,11 +73,11 @@ def train(
 
 
 @app.command()
-def resume(run: RunFolder) -> None:
+def resume(run: RunFolder, task: OwnTask = None) -> None:
     """Carry on training from the last checkpoint."""
     from airschool.runs.run import load
 
-    _train(load(run))
+    _train(load(run, task))
 
 
 @app.command()
@@ -81,13 +85,14 @@ def evaluate(
     run: RunFolder,
     episodes: Annotated[int, typer.Option(help="How many to fly.")] = 1000,
     seed: EpisodeSeed = 0,
+    task: OwnTask = None,
     changes: Changes = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the policy and the baseline on the same unseen episodes."""
     from airschool.runs.run import load
 
-    result = load(run).evaluate(episodes, seed, _parse(changes))
+    result = load(run, task).evaluate(episodes, seed, _parse(changes))
     if as_json:
         print(json.dumps(result))
     else:
@@ -101,12 +106,13 @@ def fly(
         Path | None, typer.Option("--csv", metavar="FILE", help="A new file for every step.")
     ] = None,
     seed: EpisodeSeed = 0,
+    task: OwnTask = None,
     changes: Changes = None,
 ) -> None:
     """Fly one episode, and show or save it."""
     from airschool.runs.run import load
 
-    flight = load(run).fly(seed, _parse(changes))
+    flight = load(run, task).fly(seed, _parse(changes))
     if csv_file:
         text = io.StringIO()
         csv.writer(text).writerows([[*flight], *zip(*flight.values(), strict=True)])
@@ -140,7 +146,7 @@ def _train(run: "Run") -> None:
         with printing.progress_bar(run) as watch:
             result = run.train(watch)
     except KeyboardInterrupt:
-        printing.error(f"Stopped. Carry on with: airschool resume {printing.quoted(run.path)}")
+        printing.error(f"Stopped. Carry on with: airschool resume {printing.arguments(run)}")
         _exit_now(130)
     printing.trained(run, result)
 
@@ -181,6 +187,7 @@ def _exit_now(status: int) -> None:
 def main() -> None:
     # Importing and tracing make many lasting objects, which the collector would visit again and again.
     gc.set_threshold(200_000)
+    warnings.showwarning = lambda message, *_, **__: printing.error(f"Warning: {message}")
     try:
         app()
     except AirschoolError as error:

@@ -34,8 +34,11 @@ def error(text: str) -> None:
     _err.print(text, soft_wrap=True)
 
 
-def quoted(path: Path) -> str:
-    return shlex.quote(str(path))
+def arguments(run: "Run") -> str:
+    """What a command needs in order to open this run."""
+    source = run.config.source
+    task = ["--task", f"{source.origin.file}:{source.name}"] if source.origin else []
+    return shlex.join([str(run.path), *task])
 
 
 def names(groups: Mapping[str, Mapping[str, Entry]], vehicles: list[str]) -> None:
@@ -51,7 +54,7 @@ def progress_bar(run: "Run") -> Iterator["Watcher"]:
     config = run.config
     flying = f" on {config.vehicle.name}" if config.vehicle else ""
     _err.print(
-        f"Training {config.task_name}{flying} with {config.learner_name}, into {run.path}", soft_wrap=True
+        f"Training {config.source.name}{flying} with {config.learner_name}, into {run.path}", soft_wrap=True
     )
     columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal) as bar:
@@ -70,7 +73,7 @@ def progress_bar(run: "Run") -> Iterator["Watcher"]:
 
 
 def trained(run: "Run", result: dict[str, Any]) -> None:
-    progress, path = run.progress, quoted(run.path)
+    progress, path = run.progress, arguments(run)
     say(f"Learned for {progress.seconds:.2f} s, from {progress.steps:,} steps on {run.device}.")
     comparison(result)
     say(f"Next:\n  airschool fly {path} --csv flight.csv\n  airschool evaluate {path} --seed 1")

@@ -1,8 +1,7 @@
 """The classical baseline for multirotors: geometric position control with integral action.
 
 After Lee, Leok and McClamroch (2010), with tilt put ahead of heading. Every gain is a fixed ratio of
-the rate loop's, so the controller suits a new vehicle untouched. The ratios were tuned as the
-learners' recipes were, by a search for success, accuracy and smoothness across several vehicles.
+the rate loop's, so the controller suits a new vehicle untouched.
 """
 
 from typing import NamedTuple
@@ -30,18 +29,19 @@ class Geometric(Controller):
 
     def act(self, memory: Memory, readings: Readings) -> tuple[Memory, Vector]:
         vehicle, handling, attitude = self.inner.vehicle, self.inner.handling, readings.quaternion
+        target, gains = readings.target, self.inner.gains
         agility = jnp.minimum(handling.agility.x, handling.agility.y)
-        tilt_gain = jnp.minimum(self.inner.gain * 0.24, 1.4 * jnp.sqrt(agility))
-        speed_gain = tilt_gain * 0.95
-        position_gain = speed_gain * 0.37
+        tilt_gain = jnp.minimum(self.inner.gain * gains.tilt, gains.tilt_limit * jnp.sqrt(agility))
+        speed_gain = tilt_gain * gains.speed
+        position_gain = speed_gain * gains.position
         spare = vehicle.gravity * jnp.minimum(handling.thrust_to_weight - 1, 1.6)
 
         # Approach no faster than the spare thrust can brake.
-        error = readings.target.position - readings.position
-        approach = error * jnp.minimum(position_gain, jnp.sqrt(0.25 * spare / error.norm()))
-        speed_error = approach + readings.target.velocity - readings.velocity
+        error = target.position - readings.position
+        approach = error * jnp.minimum(position_gain, jnp.sqrt(gains.braking * spare / error.norm()))
+        speed_error = approach + target.velocity - readings.velocity
         drag = vehicle.linear_drag * readings.velocity / vehicle.mass
-        x, y, z = speed_error * speed_gain + memory.push + drag
+        x, y, z = speed_error * speed_gain + memory.push + drag + (target.acceleration or ZERO)
         sideways = Vector(x, y, 0.0).limit(spare * 1.1)
         thrust = sideways + UP * (vehicle.gravity + jnp.clip(z, -0.8 * vehicle.gravity, spare))
 
@@ -49,11 +49,23 @@ class Geometric(Controller):
         x, y, z = thrust_body / thrust.norm()
         tilt_error = Vector(-y, x, 0.0) * jnp.sqrt(2 / (1.001 + z))
         rate_error = tilt_error * tilt_gain - readings.body_rate
+        if target.acceleration and target.jerk:
+            x, y, _ = attitude.to_body(target.jerk + vehicle.linear_drag * target.acceleration / vehicle.mass)
+            rate_error = rate_error + Vector(-y, x, 0.0) / thrust.norm()
+        if target.heading is not None:
+            # Turn no faster than the weak yaw torque can stop.
+            turn = attitude.turn_to(target.heading)
+            stoppable = jnp.sqrt(gains.yaw_share * handling.agility.z / (abs(turn) + 1e-6))
+            rate_error = rate_error + UP * (
+                turn * jnp.minimum(self.inner.gain * gains.yaw * gains.heading, stoppable)
+            )
         lift = jnp.maximum(thrust_body.z, 0.7 * vehicle.gravity)
         command = self.inner.command(lift, rate_error + memory.trim, memory.rotor_speeds)
 
         # Both integrals take in small errors only, so that a manoeuvre does not wind them up.
-        push = memory.push + speed_error.limit(0.28) * (0.48 * speed_gain * position_gain * self.period)
-        trim = memory.trim + rate_error.limit(1.3) * (0.25 * tilt_gain * self.period)
+        push = memory.push + speed_error.limit(0.28) * (gains.push * speed_gain * position_gain * self.period)
+        trim = memory.trim + rate_error.limit(1.3) * Vector(1.0, 1.0, gains.yaw_trim) * (
+            gains.trim * tilt_gain * self.period
+        )
         rotor_speeds = vehicle.spin(memory.rotor_speeds, command, self.period)[1]
         return Memory(rotor_speeds, push.limit(vehicle.gravity / 2), trim.limit(5.0)), command

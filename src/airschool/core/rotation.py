@@ -20,6 +20,32 @@ class Quaternion(NamedTuple):
         """A turn by `angle` about the unit vector `axis`."""
         return Quaternion(jnp.cos(angle / 2), *(axis * jnp.sin(angle / 2)))
 
+    @staticmethod
+    def from_euler_angles(roll: Scalar, pitch: Scalar, yaw: Scalar) -> Quaternion:
+        """Yaw about z, then pitch about the new y, then roll about the new x."""
+        halves = Vector(roll, pitch, yaw) * 0.5
+        (cr, cp, cy), (sr, sp, sy) = halves.map(jnp.cos), halves.map(jnp.sin)
+        return Quaternion(
+            cr * cp * cy + sr * sp * sy,
+            sr * cp * cy - cr * sp * sy,
+            cr * sp * cy + sr * cp * sy,
+            cr * cp * sy - sr * sp * cy,
+        )
+
+    def euler_angles(self) -> Vector:
+        """Roll, pitch and yaw, each between -pi and pi."""
+        forward, left, up = self.axes()
+        pitch = jnp.arctan2(-forward.z, Vector(left.z, up.z).norm())
+        return Vector(jnp.arctan2(left.z, up.z + 1e-12), pitch, jnp.arctan2(forward.y, forward.x + 1e-12))
+
+    def turn_to(self, heading: Scalar) -> Scalar:
+        """The shortest turn about the vertical that brings this attitude to `heading`."""
+        facing = 2 * jnp.arctan2(self.z, self.w + 1e-12)
+        return (heading - facing + jnp.pi) % (2 * jnp.pi) - jnp.pi
+
+    def inverse(self) -> Quaternion:
+        return Quaternion(self.w, -self.x, -self.y, -self.z)
+
     def compose(self, other: Quaternion) -> Quaternion:
         """This attitude, followed by the turn `other` about its own body axes."""
         mine, theirs = Vector(*self[1:]), Vector(*other[1:])

@@ -1,6 +1,7 @@
 """Settings: each is declared once, on the module that uses it, with its default, range and help."""
 
 import dataclasses
+import operator
 import typing
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TypeVar
@@ -31,22 +32,54 @@ def group(default: eqx.Module) -> Any:
 
 
 def derived() -> Any:
-    """Declare a field that `__post_init__` works out from the others."""
+    """Declare a field that is no setting: it is supplied, or worked out in `__post_init__`."""
     return eqx.field(default=None, repr=False)
 
 
+class Inheriting(eqx.Module):
+    """Lets a subclass give an inherited setting a new default by plain assignment: `duration = 10.0`."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name, field in cls.__dataclass_fields__.items():
+            default = vars(cls).get(name, field)
+            if field.metadata.keys() & {"help", "group"} and not isinstance(default, dataclasses.Field):
+                cls.__annotations__[name] = field.type
+                redeclared = (
+                    group(default)
+                    if "group" in field.metadata
+                    else dataclasses.field(default=default, metadata=field.metadata)
+                )
+                setattr(cls, name, redeclared)
+
+
 def declared(module: eqx.Module) -> Iterator[tuple[str, eqx.Module, dataclasses.Field[Any]]]:
-    """Every setting below `module`: its dotted key, the module that owns it, and its declaration."""
+    """Every setting below `module`: its dotted key, the module that owns it, and its declaration.
+
+    A plain field with numbers for its default counts too, which keeps a user's task short.
+    """
     for field in dataclasses.fields(module):
         if "group" in field.metadata:
             for key, owner, inner in declared(getattr(module, field.name)):
                 yield f"{field.name}.{key}", owner, inner
-        elif "help" in field.metadata:
+        elif "help" in field.metadata or all(isinstance(part, int | float) for part in _parts(field.default)):
             yield field.name, module, field
 
 
 def values(module: eqx.Module) -> dict[str, Any]:
     return {key: getattr(owner, field.name) for key, owner, field in declared(module)}
+
+
+def changed(module: eqx.Module) -> dict[str, Any]:
+    """The settings whose values are not their defaults."""
+    found = {}
+    for key, _, field in declared(module):
+        name, dot, inner = key.partition(".")
+        factory: Any = module.__dataclass_fields__[name].default_factory
+        value = operator.attrgetter(key)(module)
+        if value != (operator.attrgetter(inner)(factory()) if dot else field.default):
+            found[key] = value
+    return found
 
 
 def configure(module: Configurable, changes: Mapping[str, Any], section: str) -> Configurable:
@@ -66,13 +99,15 @@ def _parts(value: Any) -> tuple[Any, ...]:
 
 def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any]) -> Any:
     kind = typing.get_type_hints(type(owner), include_extras=True)[field.name]
-    limited: Any = Annotated[kind, pydantic.Field(**field.metadata["limits"])]
+    limited: Any = Annotated[kind, pydantic.Field(**field.metadata.get("limits", {}))]
     adapter = pydantic.TypeAdapter(limited, config=pydantic.ConfigDict(allow_inf_nan=False))
     try:
         return adapter.validate_python(value)
     except pydantic.ValidationError as error:
         reason = error.errors()[0]["msg"].replace("Input", "it")
-        raise InputError(f"{key} cannot be {value!r}: {reason}. ({field.metadata['help']})") from None
+        raise InputError(
+            f"{key} cannot be {value!r}: {reason}. {field.metadata.get('help', '')}".strip()
+        ) from None
 
 
 def _replace(module: Configurable, changes: Mapping[str, Any]) -> Configurable:

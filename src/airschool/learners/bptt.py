@@ -51,8 +51,8 @@ class BPTT(Learner):
             return slot.restarted(start(task, slot.episode.seed.child(0)), policy.network.initial_memory())
 
         fleet = jax.vmap(prepare)(state.fleet)
-        fleet, gradient, observations, metrics = reward_gradient(task, policy, fleet, self.window, self.fade)
+        fleet, gradient, features, metrics = reward_gradient(task, policy, fleet, self.window, self.fade)
         downhill = jax.tree.map(jnp.negative, gradient)
         rate = self.learning_rate * cosine(progress)
         network, moments = self.adam.descend(policy.network, downhill, state.moments, rate)
-        return State(Policy(network, policy.normaliser).having_seen(observations), moments, fleet), metrics
+        return State(policy.using(network).having_seen(features), moments, fleet), metrics

@@ -19,6 +19,9 @@ class Learner(eqx.Module):
     quick_compile: bool = setting(False, "Compile sooner and run a little slower; suits short runs.")
     iterations: eqx.AbstractVar[int]
     needs_gradients: ClassVar[bool] = False
+    squashes: ClassVar[bool] = False  # whether its policies end in a tanh
+    trains_in_batches: ClassVar[bool] = False  # which dropout and batch normalisation need
+    suggests: ClassVar[dict[str, Any]] = {}  # `network.…` settings, unless the task's recipe says otherwise
 
     @abc.abstractmethod
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> Any:

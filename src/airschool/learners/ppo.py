@@ -17,10 +17,10 @@ from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam
 from airschool.nets.distributions import Gaussian
-from airschool.nets.layers import MLP, Network
+from airschool.nets.layers import Layers, Network, Widths
 from airschool.nets.normaliser import Normaliser
-from airschool.nets.policy import Policy, Widths
-from airschool.rollout.episode import observation_sizes
+from airschool.nets.policy import Policy
+from airschool.rollout.episode import sizes
 from airschool.rollout.fleet import Metrics, Slot, Transition, collect, empty_fleet
 from airschool.tasks.task import Task
 
@@ -74,18 +74,17 @@ class PPO(Learner):
             )
 
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> State:
-        inputs = sum(observation_sizes(task))
-        critic = Policy(
-            MLP.drawn((inputs, *self.critic_widths, 1), "tanh", generator), Normaliser.fresh((inputs,))
-        )
+        _, features, privileged = sizes(task)
+        inputs = features + privileged
+        critic = Policy(Layers(self.critic_widths).mlp(inputs, 1, generator), Normaliser.fresh((inputs,)))
         log_spread = np.full(task.actions.outputs, np.log(self.spread), np.float32)
         moments = self.adam.init(Weights(policy.network, log_spread, critic.network))
         fleet = empty_fleet(task, policy.network.initial_memory(), self.envs, generator)
         return State(policy, log_spread, critic, Normaliser.fresh(()), moments, fleet, Seed.drawn(generator))
 
     def iterate(self, task: Task, state: State, progress: Scalar) -> tuple[State, Metrics]:
-        def explore(memory: Any, observation: jax.Array, random: Random) -> tuple[Any, jax.Array, Any]:
-            memory, output = state.policy(memory, observation)
+        def explore(memory: Any, features: jax.Array, random: Random) -> tuple[Any, jax.Array, Any]:
+            memory, output = state.policy(memory, features)
             distribution = Gaussian(output, state.log_spread)
             sample = distribution.sample(random)
             return memory, task.actions.from_output(sample), (sample, distribution.log_probability(sample))
@@ -93,8 +92,8 @@ class PPO(Learner):
         fleet, flown, metrics = collect(
             task, state.fleet, explore, state.policy.network.initial_memory(), self.horizon
         )
-        seen = jnp.concatenate([flown.observation, flown.privileged], axis=-1)
-        ahead = jnp.concatenate([flown.next_observation, flown.next_privileged], axis=-1)
+        seen = jnp.concatenate([flown.features, flown.privileged], axis=-1)
+        ahead = jnp.concatenate([flown.next_features, flown.next_privileged], axis=-1)
         values, next_values = (
             state.returns.restored(state.critic((), inputs)[1][..., 0]) for inputs in (seen, ahead)
         )
@@ -102,7 +101,7 @@ class PPO(Learner):
         returns = state.returns.updated(values + advantage)
         sample, log_probability = flown.choice
         sequences = Sequence(
-            state.policy.normalised(flown.observation),
+            state.policy.normalised(flown.features),
             state.critic.normalised(seen),
             sample,
             log_probability,
@@ -112,8 +111,8 @@ class PPO(Learner):
         weights, moments, losses = self._update(
             state, jax.tree.map(lambda part: part.swapaxes(0, 1), sequences), progress
         )
-        policy = Policy(weights.actor, state.policy.normaliser).having_seen(flown.observation)
-        critic = Policy(weights.critic, state.critic.normaliser).having_seen(seen)
+        policy = state.policy.using(weights.actor).having_seen(flown.features)
+        critic = state.critic.using(weights.critic).having_seen(seen)
         return State(
             policy, weights.log_spread, critic, returns, moments, fleet, state.seed.child(0)
         ), metrics | losses

@@ -22,3 +22,10 @@ class Gaussian(NamedTuple):
 
     def entropy(self) -> jax.Array:
         return (self.log_spread + 0.5 * math.log(2 * math.pi * math.e)).sum(axis=-1)
+
+    def squashed_sample(self, random: Random) -> tuple[jax.Array, jax.Array]:
+        """A sample passed through tanh, and its log density there."""
+        sample = self.sample(random)
+        # log(1 - tanh²), in a form that stays finite for large samples.
+        stretch = 2 * (math.log(2) - sample - jax.nn.softplus(-2 * sample))
+        return jnp.tanh(sample), self.log_probability(sample) - stretch.sum(axis=-1)

@@ -2,45 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+import dataclasses
+from typing import Any, Literal
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
-from pydantic import Field
 
 from airschool.core.settings import setting
-from airschool.nets.layers import MLP, Network
+from airschool.nets.layers import Layers, Network
 from airschool.nets.normaliser import Normaliser
-
-Widths = tuple[Annotated[int, Field(ge=1, le=8192)], ...]
 
 
 class Policy(eqx.Module):
-    """From an observation to the outputs that the task's action spec decodes."""
+    """From a task's features to the outputs that its action spec decodes."""
 
     network: Network
     normaliser: Normaliser | None
+    squashed: bool = eqx.field(static=True, default=False)  # to between -1 and 1
 
-    def __call__(self, memory: Any, observation: jax.Array) -> tuple[Any, jax.Array]:
-        return self.network(memory, self.normalised(observation))
+    def __call__(self, memory: Any, features: jax.Array) -> tuple[Any, jax.Array]:
+        memory, output = self.network(memory, self.normalised(features))
+        return memory, jnp.tanh(output) if self.squashed else output
 
-    def normalised(self, observation: jax.Array) -> jax.Array:
-        return observation if self.normaliser is None else self.normaliser(observation)
+    def normalised(self, features: jax.Array) -> jax.Array:
+        return features if self.normaliser is None else self.normaliser(features)
 
-    def having_seen(self, observations: jax.Array) -> Policy:
-        return (
-            self if self.normaliser is None else Policy(self.network, self.normaliser.updated(observations))
-        )
+    def using(self, network: Network) -> Policy:
+        return dataclasses.replace(self, network=network)
+
+    def having_seen(self, features: jax.Array) -> Policy:
+        return dataclasses.replace(self, normaliser=self.normaliser and self.normaliser.updated(features))
 
 
-class Architecture(eqx.Module):
+class Architecture(Layers):
     kind: Literal["linear", "mlp"] = setting("mlp", "The kind of network.")
-    widths: Widths = setting((32, 32), "Units in each hidden layer.", max_length=16)
-    activation: Literal["tanh", "relu", "leaky-relu"] = setting("tanh", "Function after each hidden layer.")
-    normalise: bool = setting(True, "Scale the observations by their running mean and variance.")
+    scale_inputs: bool = setting(True, "Scale the inputs by their running mean and variance.")
 
-    def build(self, inputs: int, outputs: int, generator: np.random.Generator) -> Policy:
-        hidden = () if self.kind == "linear" else self.widths
-        network = MLP.drawn((inputs, *hidden, outputs), self.activation, generator)
-        return Policy(network, Normaliser.fresh((inputs,)) if self.normalise else None)
+    def build(
+        self, inputs: int, outputs: int, generator: np.random.Generator, squashed: bool = False
+    ) -> Policy:
+        layers = Layers(widths=()) if self.kind == "linear" else self
+        normaliser = Normaliser.fresh((inputs,)) if self.scale_inputs else None
+        return Policy(layers.mlp(inputs, outputs, generator), normaliser, squashed)

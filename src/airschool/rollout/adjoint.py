@@ -14,31 +14,23 @@ from airschool.core.trees import is_real
 from airschool.core.vector import Scalar
 from airschool.nets.layers import Network
 from airschool.nets.policy import Policy
-from airschool.rollout import episode as episodes
-from airschool.rollout.fleet import Metrics, Slot, summarise, tally
+from airschool.rollout.fleet import Metrics, Slot, follow, summarise
 from airschool.tasks.task import Task
 
 
 def reward_gradient(
     task: Task, policy: Policy, fleet: Slot, steps: int, fade: Scalar
 ) -> tuple[Slot, Network, jax.Array, Metrics]:
-    """Fly `steps` steps. Returns the fleet, the gradient of the mean reward, observations and metrics.
+    """Fly `steps` steps. Returns the fleet, the gradient of the mean reward, features and metrics.
 
     An episode that ends earns nothing for the rest of the window, and is not restarted inside it.
     """
     changes: list[Slot] = []
 
     def step(network: Network, slot: Slot) -> tuple[Slot, Scalar, Any]:
-        readings = episodes.sense(task, slot.episode)
-        observation = task.observation(readings, slot.episode.recall)
-        memory, output = Policy(network, policy.normaliser)(slot.memory, observation)
-        episode, outcome = episodes.act(task, slot.episode, task.actions.from_output(output), readings)
-        after = Slot(episode, memory, slot.ended | outcome.ended)
+        after, reward, seen = follow(task, policy.using(network), slot)
         changes.append(jax.tree.map(lambda old, new: old is not new, slot, after))
-        reward, counts = jax.tree.map(
-            lambda value: jnp.where(slot.ended, 0.0, value), (outcome.reward, tally(episode, outcome))
-        )
-        return after, reward, (observation, counts)
+        return after, reward, seen
 
     # Traced once, here, which also shows what stays fixed through an episode and need not be stored.
     step_all = jax.jit(jax.vmap(step, in_axes=(None, 0)))
@@ -49,7 +41,7 @@ def reward_gradient(
         after, _, seen = step_all(policy.network, eqx.combine(moving, fixed))
         return eqx.filter(after, changes[0]), (moving, seen)
 
-    final, (path, (observations, counts)) = jax.lax.scan(forward, moving, length=steps)
+    final, (path, (features, counts)) = jax.lax.scan(forward, moving, length=steps)
 
     def backward(carried: tuple[Network, Slot], moving: Slot) -> tuple[tuple[Network, Slot], None]:
         gradient, adjoint = carried
@@ -68,4 +60,4 @@ def reward_gradient(
 
     zeros = jax.tree.map(jnp.zeros_like, (policy.network, eqx.filter(final, is_real)))
     (gradient, _), _ = jax.lax.scan(backward, zeros, path, reverse=True)
-    return eqx.combine(final, fixed), gradient, observations, summarise(counts)
+    return eqx.combine(final, fixed), gradient, features, summarise(counts)

@@ -63,15 +63,19 @@ def privileged(task: Task, episode: Episode) -> jax.Array:
     return task.privileged(episode.state)
 
 
-def observation_sizes(task: Task) -> tuple[int, int]:
-    """The lengths of the observation, and of a critic's further inputs."""
+class Sizes(NamedTuple):
+    observation: int
+    features: int
+    privileged: int
 
-    def vectors(task: Task, seed: Seed) -> tuple[jax.Array, jax.Array]:
+
+def sizes(task: Task) -> Sizes:
+    def vectors(task: Task, seed: Seed) -> tuple[jax.Array, ...]:
         episode = start(task, seed)
-        return observe(task, episode), privileged(task, episode)
+        observation = observe(task, episode)
+        return observation, task.features(observation), privileged(task, episode)
 
-    observation, extra = jax.eval_shape(vectors, task, Seed())
-    return observation.size, extra.size
+    return Sizes(*(vector.size for vector in jax.eval_shape(vectors, task, Seed())))
 
 
 def advance(task: Task, episode: Episode, command: Any) -> tuple[Episode, Outcome]:

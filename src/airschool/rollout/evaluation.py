@@ -59,12 +59,7 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
 
     def step(episode: Episode, memory: Any, results: Results) -> tuple[Episode, Any, Results]:
         episode, memory, _, outcome, measures = _step(task, controller, episode, memory)
-        measures = {
-            name: _valued(
-                measure, _OVER_EPISODE[measure.over_episode][1](results.measures[name].value, measure.value)
-            )
-            for name, measure in measures.items()
-        }
+        measures = {name: _taken_in(results.measures[name], measure) for name, measure in measures.items()}
         latest = Results(outcome.success, episode.total_reward, episode.steps, outcome.endings, measures)
         return episode, memory, select(_ended(results), results, latest)
 
@@ -74,7 +69,11 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
         _step, task, controller, jax.tree.map(lambda leaf: leaf[0], starts), memory, batch=size
     )
     measures = {
-        name: _valued(measure, jnp.full(size, _OVER_EPISODE[measure.over_episode][0]))
+        name: dataclasses.replace(
+            measure,
+            value=jnp.full(size, _OVER_EPISODE[measure.over_episode][0], jnp.float32),
+            counts=jnp.zeros(size),
+        )
         for name, measure in measures.items()
     }
     results = Results(outcome.success, starts.total_reward, starts.steps, outcome.endings, measures)
@@ -108,15 +107,24 @@ def score(results: Results) -> dict[str, Any]:
         "mean_return": float(results.total_reward.mean()),
     }
     for name, measure in results.measures.items():
-        values = measure.value / results.steps if measure.over_episode in ("mean", "rms") else measure.value
+        values = (
+            measure.value / np.maximum(measure.counts, 1)
+            if measure.over_episode in ("mean", "rms")
+            else measure.value
+        )
         values = np.sqrt(values) if measure.over_episode == "rms" else values
+        # An episode that ended before the measure began is the worst there is, not a perfect one.
+        values = np.where(measure.counts > 0, values, np.inf)
         overall = float(getattr(np, measure.over_episodes)(values))
         summary[name] = overall if np.isfinite(overall) else None
     return summary | {"endings": {name: int(ending.sum()) for name, ending in results.endings.items()}}
 
 
-def _valued(measure: Measure, value: Scalar) -> Measure:
-    return dataclasses.replace(measure, value=jnp.float32(value))
+def _taken_in(running: Measure, step: Measure) -> Measure:
+    value = jnp.where(
+        step.counts, _OVER_EPISODE[step.over_episode][1](running.value, step.value), running.value
+    )
+    return dataclasses.replace(running, value=value, counts=running.counts + step.counts)
 
 
 def _ended(results: Results) -> Scalar:

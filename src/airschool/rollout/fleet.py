@@ -12,6 +12,7 @@ import numpy as np
 from airschool.core.random import Random, Seed
 from airschool.core.trees import blank, select, settled
 from airschool.core.vector import Scalar
+from airschool.nets.policy import Policy
 from airschool.rollout import episode as episodes
 from airschool.rollout.episode import Episode, Outcome
 from airschool.tasks.task import Task
@@ -44,17 +45,17 @@ def empty_fleet(task: Task, memory: Any, size: int, generator: np.random.Generat
 class Transition(NamedTuple):
     """One step. It never spans two episodes: the `next_` fields come from before any reset."""
 
-    observation: jax.Array
+    features: jax.Array
     privileged: jax.Array
     choice: Any  # whatever the learner wants to keep of how it acted
     reward: jax.Array
     terminated: jax.Array
     truncated: jax.Array
-    next_observation: jax.Array
+    next_features: jax.Array
     next_privileged: jax.Array
 
 
-# (memory, observation, random) -> (memory, action, choice)
+# (memory, features, random) -> (memory, action, choice)
 Explorer = Callable[[Any, jax.Array, Random], tuple[Any, jax.Array, Any]]
 
 
@@ -66,12 +67,12 @@ def collect(
     def step(slot: Slot, spare: Episode) -> tuple[Slot, tuple[Transition, Metrics]]:
         before, kept, _ = slot.restarted(spare._replace(seed=slot.episode.seed.child(0)), memory)
         readings = episodes.sense(task, before)
-        observation = task.observation(readings, before.recall)
-        kept, action, choice = explore(kept, observation, before.random("learner"))
+        features = task.features(task.observation(readings, before.recall))
+        kept, action, choice = explore(kept, features, before.random("learner"))
         after, outcome = episodes.act(task, before, action, readings)
-        ahead = episodes.observe(task, after), episodes.privileged(task, after)
+        ahead = task.features(episodes.observe(task, after)), episodes.privileged(task, after)
         transition = Transition(
-            observation,
+            features,
             episodes.privileged(task, before),
             choice,
             outcome.reward,
@@ -95,6 +96,21 @@ def collect(
     fleet, flown = jax.lax.scan(step_all, fleet, jnp.arange(steps))
     transitions, counts = flown
     return fleet, transitions, summarise(counts)
+
+
+def follow(task: Task, policy: Policy, slot: Slot) -> tuple[Slot, Scalar, tuple[jax.Array, Metrics]]:
+    """One step of the policy, with no exploring. Also returns the reward, the features and the tally.
+
+    Nothing restarts the episode. Once it has ended, it earns and counts nothing.
+    """
+    readings = episodes.sense(task, slot.episode)
+    features = task.features(task.observation(readings, slot.episode.recall))
+    memory, output = policy(slot.memory, features)
+    episode, outcome = episodes.act(task, slot.episode, task.actions.from_output(output), readings)
+    reward, counts = jax.tree.map(
+        lambda value: jnp.where(slot.ended, 0.0, value), (outcome.reward, tally(episode, outcome))
+    )
+    return Slot(episode, memory, slot.ended | outcome.ended), reward, (features, counts)
 
 
 def tally(episode: Episode, outcome: Outcome) -> Metrics:

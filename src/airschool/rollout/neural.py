@@ -26,5 +26,5 @@ class NeuralController(Controller):
 
     def predict(self, memory: Any, observation: Any) -> tuple[Any, Any]:
         """The network's new memory, and the action for an observation."""
-        memory, output = self.policy(memory, observation)
+        memory, output = self.policy(memory, self.task.features(observation))
         return memory, self.task.actions.from_output(output)

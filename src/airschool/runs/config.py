@@ -13,8 +13,11 @@ from airschool.core.errors import InputError, unknown
 from airschool.core.random import generator_for
 from airschool.learners.learner import Learner
 from airschool.nets.policy import Architecture, Policy
-from airschool.rollout.episode import observation_sizes
-from airschool.runs.names import LEARNERS, TASKS, look_up
+from airschool.rollout import checker
+from airschool.rollout.episode import sizes
+from airschool.runs import sources
+from airschool.runs.names import LEARNERS, look_up
+from airschool.runs.sources import Source, TaskLike
 from airschool.tasks.task import Task
 from airschool.vehicles import catalogue
 from airschool.vehicles.file import MultirotorFile
@@ -24,7 +27,7 @@ from airschool.vehicles.file import MultirotorFile
 class Config:
     """Checked and complete. `table` writes it down, and `from_table` makes the same one again."""
 
-    task_name: str
+    source: Source
     learner_name: str
     seed: int
     vehicle: MultirotorFile | None
@@ -34,34 +37,48 @@ class Config:
 
     @staticmethod
     def resolve(
-        task: str,
+        task: TaskLike,
         learner: str | None,
         vehicle: str | Path | None,
         seed: int | None,
         changes: Mapping[str, Any],
         file: Path | None,
     ) -> Config:
-        """Later sources win: defaults, the task's recipe, the config file, then the arguments."""
-        task_type = look_up("task", task, TASKS)
+        """Later sources win: defaults, the recipe, a task object's own values, the file, the arguments."""
+        source = sources.find(task)
         asked = (tables.read_toml(file) if file else {}) | tables.flatten(changes)
-        filed_learner = str(asked.pop("learner.name", next(iter(task_type.recipes))))
+        filed_learner = str(asked.pop("learner.name", next(iter(source.task.recipes))))
         filed_seed = asked.pop("seed", 0)
         learner = learner or filed_learner
-        source = vehicle or task_type.default_vehicle
-        base = tables.flatten({"vehicle": tables.read_toml(catalogue.find(source))}) if source else {}
-        chosen = base | task_type.recipes.get(learner, {}) | asked
-        return Config.from_table(task, learner, filed_seed if seed is None else seed, chosen, str(source))
+        vehicle = vehicle or source.task.default_vehicle
+        chosen = (
+            (tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))}) if vehicle else {})
+            | look_up("learner", learner, LEARNERS).suggests
+            | source.task.recipes.get(learner, {})
+            | tables.flatten({"task": settings.changed(source.task)})
+            | asked
+        )
+        return Config.from_table(source, learner, filed_seed if seed is None else seed, chosen, str(vehicle))
 
     @staticmethod
-    def from_table(task: str, learner: str, seed: int, chosen: Mapping[str, Any], source: str) -> Config:
-        task_type = look_up("task", task, TASKS)
-        blank_learner, vehicle, parts = look_up("learner", learner, LEARNERS)(), None, {}
-        if task_type.default_vehicle:
-            vehicle = MultirotorFile.parse(tables.nest(tables.section(chosen, "vehicle")), source)
-            parts["vehicle"] = vehicle.build()
+    def from_table(source: Source, learner: str, seed: int, chosen: Mapping[str, Any], place: str) -> Config:
+        """`place` is where the vehicle's numbers came from, for messages."""
+        task: Any = source.task
+        vehicle = None
+        if task.default_vehicle:
+            if task.vehicle is not None:
+                raise InputError(
+                    "Leave `vehicle` out of the task object, and give it to `train` by name or file."
+                )
+            vehicle = MultirotorFile.parse(tables.nest(tables.section(chosen, "vehicle")), place)
+            task = dataclasses.replace(task, vehicle=vehicle.build())
         elif tables.section(chosen, "vehicle"):
-            raise InputError(f"The task {task} has no vehicle to choose. Leave the vehicle out.")
-        modules = {"task": task_type(**parts), "learner": blank_learner, "network": Architecture()}
+            raise InputError(f"The task {source.name} has no vehicle to choose. Leave the vehicle out.")
+        modules = {
+            "task": task,
+            "learner": look_up("learner", learner, LEARNERS)(),
+            "network": Architecture(),
+        }
         known = [f"{name}.{key}" for name, module in modules.items() for key in settings.values(module)]
         for key in chosen:
             if key not in known and not key.startswith("vehicle."):
@@ -71,7 +88,7 @@ class Config:
         configured = [
             settings.configure(module, tables.section(chosen, name), name) for name, module in modules.items()
         ]
-        config = Config(task, learner, check_seed(seed), vehicle, *configured)
+        config = Config(source, learner, check_seed(seed), vehicle, *configured)
         config._check_pairing()
         return config
 
@@ -81,14 +98,21 @@ class Config:
         described = {name: settings.values(module) for name, module in modules.items()}
         return tables.flatten(described | {"vehicle": self.vehicle.model_dump() if self.vehicle else {}})
 
+    def check_task(self) -> None:
+        """Look for mistakes in a user's task. The tests do that for the built-in ones."""
+        if self.source.origin:
+            checker.check_task(self.task)
+
     def world(self, changes: Mapping[str, Any]) -> Task:
         """The task with its conditions or vehicle changed, for a trained policy to be tested in."""
         changes = tables.flatten(changes)
         for key in changes:
-            if key.startswith(("learner.", "network.")):
-                raise InputError(f"{key} only matters in training. Here, set `task.…` or `vehicle.…` keys.")
+            if key.startswith(("learner.", "network.")) or key == "task.control":
+                raise InputError(
+                    f"{key} is fixed by training. Here, set the task's conditions or `vehicle.…`."
+                )
         changed = Config.from_table(
-            self.task_name, self.learner_name, self.seed, self.table() | changes, "the settings"
+            self.source, self.learner_name, self.seed, self.table() | changes, "the settings"
         )
         if changed.vehicle and self.vehicle and len(changed.vehicle.rotor) != len(self.vehicle.rotor):
             raise InputError(
@@ -97,17 +121,25 @@ class Config:
         return changed.task
 
     def untrained_policy(self) -> Policy:
-        inputs, _ = observation_sizes(self.task)
-        return self.network.build(inputs, self.task.actions.outputs, generator_for("weights", self.seed))
+        generator = generator_for("weights", self.seed)
+        return self.network.build(
+            sizes(self.task).features, self.task.actions.outputs, generator, self.learner.squashes
+        )
 
     def initial_state(self) -> Any:
         return self.learner.init(self.task, self.untrained_policy(), generator_for("training", self.seed))
 
     def _check_pairing(self) -> None:
+        if (
+            self.network.dropout or self.network.normalisation == "batch"
+        ) and not self.learner.trains_in_batches:
+            raise InputError(
+                f"Dropout and batch normalisation work with ddpg, td3 and sac, not {self.learner_name}."
+            )
         if self.learner.needs_gradients and not self.task.differentiable:
             raise InputError(
-                f"The learner {self.learner_name} needs gradients through the task, and {self.task_name} "
-                f"has none. Use {next(iter(self.task.recipes))}."
+                f"The learner {self.learner_name} needs gradients through the task, and {self.source.name} "
+                "is not marked `differentiable`. Use ppo."
             )
 
 

@@ -30,6 +30,7 @@ class Description(pydantic.BaseModel):
 
     format: int = FORMAT
     task: str
+    origin: tuple[str, str] | None = None  # a user's task: its file, and that file's SHA-256
     learner: str
     seed: int
     settings: dict[str, Any]

@@ -13,11 +13,21 @@ class Entry(NamedTuple):
 
 TASKS = {
     "hover": Entry("airschool.tasks.hover:Hover", "recover from a throw and hold a point"),
+    "liftoff": Entry("airschool.tasks.liftoff:Liftoff", "leave the ground"),
+    "goto": Entry("airschool.tasks.goto:Goto", "reach a far point, with a heading"),
+    "land": Entry("airschool.tasks.land:Land", "touch down softly on a pad"),
+    "track": Entry("airschool.tasks.track:Track", "follow a path"),
+    "course": Entry("airschool.tasks.course:Course", "the Udacity exercise, on right physics"),
 }
 
 LEARNERS = {
     "bptt": Entry("airschool.learners.bptt:BPTT", "gradients through the physics"),
     "ppo": Entry("airschool.learners.ppo:PPO", "proximal policy optimisation"),
+    "ddpg": Entry("airschool.learners.ddpg:DDPG", "deep deterministic policy gradient"),
+    "td3": Entry("airschool.learners.ddpg:TD3", "DDPG with twin critics and a delayed actor"),
+    "sac": Entry("airschool.learners.sac:SAC", "soft actor-critic"),
+    "hill-climb": Entry("airschool.learners.search:HillClimb", "random search with adaptive noise"),
+    "es": Entry("airschool.learners.search:EvolutionStrategy", "an evolution strategy"),
 }
 
 

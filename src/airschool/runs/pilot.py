@@ -13,7 +13,7 @@ from airschool.core.errors import InputError
 from airschool.core.rotation import Quaternion
 from airschool.core.trees import settled
 from airschool.core.vector import Vector
-from airschool.rollout.episode import observation_sizes
+from airschool.rollout.episode import sizes
 from airschool.rollout.neural import NeuralController, NeuralMemory
 from airschool.runs import compiler
 from airschool.sensors.readings import Readings, Target
@@ -31,7 +31,7 @@ class Pilot:
 
     def __init__(self, controller: NeuralController) -> None:
         self._controller = controller
-        self._observation_size, _ = observation_sizes(controller.task)
+        self._observation_size = sizes(controller.task).observation
         fresh, self._unflatten = ravel_pytree(settled(controller.initial_memory()))
         self._fresh = np.asarray(fresh)
         self._memory: np.ndarray | None = None
@@ -53,6 +53,7 @@ class Pilot:
         body_rate: ArrayLike,
         target: ArrayLike,
         target_velocity: ArrayLike = (0.0, 0.0, 0.0),
+        target_heading: ArrayLike = 0.0,
     ) -> np.ndarray:
         """Motor commands from 0 to 1, for a multirotor's state in airschool's conventions."""
         if not isinstance(self._controller.task, MultirotorTask):
@@ -65,6 +66,7 @@ class Pilot:
             "velocity": _numbers("velocity", velocity, 3),
             "body_rate": _numbers("body_rate", body_rate, 3),
             "target_velocity": _numbers("target_velocity", target_velocity, 3),
+            "target_heading": _numbers("target_heading", np.expand_dims(target_heading, -1), 1),
         }
         inputs = _side_by_side(parts)
         # Centred on the target while still in double precision, so that far coordinates lose nothing.
@@ -103,15 +105,15 @@ class Pilot:
         return compiler.jit(jnp.vectorize(flat_step, signature="(n)->(m)"), effort="least")
 
     def _act_once(self, memory: NeuralMemory, inputs: jax.Array) -> tuple[NeuralMemory, jax.Array]:
-        position, target, quaternion, velocity, body_rate, target_velocity = (
-            Vector(*jnp.unstack(part)) for part in jnp.split(inputs, (3, 6, 10, 13, 16))
+        position, target, quaternion, velocity, body_rate, target_velocity, heading = (
+            Vector(*jnp.unstack(part)) for part in jnp.split(inputs, (3, 6, 10, 13, 16, 19))
         )
         readings = Readings(
             position,
             Quaternion(*quaternion).normalised(),
             velocity,
             body_rate,
-            Target(target, target_velocity),
+            Target(target, target_velocity, heading=heading.x),
         )
         memory, command = self._controller.act(memory, readings)
         return memory, command.array()

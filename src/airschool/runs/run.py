@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,13 +14,14 @@ import numpy as np
 from airschool.core.errors import InputError, TrainingError
 from airschool.rollout import evaluation
 from airschool.rollout.neural import NeuralController
-from airschool.runs import compiler
+from airschool.runs import compiler, sources
 from airschool.runs.checkpoint import Checkpoint, Progress
 from airschool.runs.comparison import Comparison, check_request
 from airschool.runs.config import Config, check_seed
 from airschool.runs.driver import Driver, Watcher
 from airschool.runs.folder import Description, Folder
 from airschool.runs.pilot import Pilot
+from airschool.runs.sources import TaskLike
 
 EPISODES = 1000
 
@@ -33,11 +36,16 @@ class Run:
     @staticmethod
     def create(config: Config, out: str | Path | None) -> Run:
         """A new, untrained run in `out`, or in the first free one of `runs/TASK`, `runs/TASK-2`, …"""
+        config.check_task()
         description = Description(
-            task=config.task_name, learner=config.learner_name, seed=config.seed, settings=config.table()
+            task=config.source.name,
+            origin=config.source.origin,
+            learner=config.learner_name,
+            seed=config.seed,
+            settings=config.table(),
         )
         if out is None:
-            return Run(config, Folder.create_numbered(Path("runs", config.task_name), description))
+            return Run(config, Folder.create_numbered(Path("runs", config.source.name), description))
         return Run(config, Folder.create(Path(out).expanduser(), description))
 
     @property
@@ -123,11 +131,11 @@ class Run:
         )
 
     def __repr__(self) -> str:
-        return f"<Run {self.config.task_name} by {self.config.learner_name} in {self.path}>"
+        return f"<Run {self.config.source.name} by {self.config.learner_name} in {self.path}>"
 
 
 def train(
-    task: str,
+    task: TaskLike,
     *,
     learner: str | None = None,
     vehicle: str | Path | None = None,
@@ -136,7 +144,10 @@ def train(
     config: str | Path | None = None,
     out: str | Path | None = None,
 ) -> Run:
-    """Train a policy. The arguments are those of `airschool train`; `settings` is its `--set`."""
+    """Train a policy. The arguments are those of `airschool train`; `settings` is its `--set`.
+
+    `task` is a built-in name, `"file.py:Class"`, a task class or a task object.
+    """
     run = Run.create(
         Config.resolve(task, learner, vehicle, seed, settings or {}, Path(config) if config else None), out
     )
@@ -144,13 +155,26 @@ def train(
     return run
 
 
-def load(path: str | Path) -> Run:
-    """Open a run folder. Nothing in it is executed."""
+def load(path: str | Path, task: TaskLike | None = None) -> Run:
+    """Open a run folder. Nothing that it holds or names is executed, so a task of your own is given again."""
     folder = Folder(Path(path).expanduser())
     described = folder.description()
+    if task is not None:
+        source = sources.find(task)
+        if source.name != described.task:
+            raise InputError(f"The run {path} was trained on {described.task}, not {source.name}.")
+        if described.origin and source.origin and described.origin[1] != source.origin.sha256:
+            warnings.warn(f"The file of {source.name} has changed since {path} was trained.", stacklevel=2)
+    elif described.origin:
+        named = shlex.quote(f"{described.origin[0] or 'FILE.py'}:{described.task}")
+        raise InputError(
+            f"The run {path} was trained on a task from outside airschool, and a run never loads code by itself. "
+            f"If you trust that code, add --task {named} (in Python, `task=`)."
+        )
     with folder.reading("run.json"):
+        source = source if task is not None else sources.built_in(described.task)
         config = Config.from_table(
-            described.task, described.learner, described.seed, described.settings, "its settings"
+            source, described.learner, described.seed, described.settings, "its settings"
         )
     folder.checkpoint()
     return Run(config, folder)

@@ -7,7 +7,7 @@ import equinox as eqx
 from airschool.core.random import Random
 from airschool.core.rotation import Quaternion
 from airschool.core.settings import setting
-from airschool.core.vector import ZERO, Vector
+from airschool.core.vector import ZERO, Scalar, Vector
 from airschool.vehicles.body import Body
 
 
@@ -16,6 +16,9 @@ class Target(NamedTuple):
 
     position: Vector  # m
     velocity: Vector = ZERO  # m/s
+    acceleration: Vector | None = None  # m/s²; this and the jerk are for the baseline alone
+    jerk: Vector | None = None  # m/s³
+    heading: Scalar = None  # rad, anticlockwise from x; None if any will do
 
 
 class Readings(NamedTuple):

@@ -1,12 +1,14 @@
 """What the multirotor tasks share: a vehicle in its air, asked to be at a target."""
 
 import abc
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
+from airschool.control.controller import Controller
+from airschool.control.gains import Gains
 from airschool.control.geometric import Geometric
 from airschool.control.rates import RateLoop
 from airschool.core.actions import Continuous
@@ -24,22 +26,7 @@ from airschool.vehicles.multirotor import Multirotor, MultirotorState
 from airschool.vehicles.variation import Randomisation, Variation
 from airschool.vehicles.wind import Air, Wind
 
-# Sampled gradients cannot feel the last centimetres without the `near` term. The exploration itself
-# is jitter, so that cost is lowered.
-PPO_RECIPE = {
-    "network.normalise": False,
-    "task.reward.near": 2.0,
-    "task.reward.jitter": 0.05,
-    "learner.iterations": 400,
-    "learner.envs": 384,
-    "learner.horizon": 64,
-    "learner.epochs": 2,
-    "learner.minibatches": 12,
-    "learner.critic_widths": (32, 32),
-    "learner.discount": 0.985,
-    "learner.trace": 0.97,
-    "learner.entropy": 0.005,
-}
+CRASH_SPEED = 1.0  # m/s
 
 
 class Flight(NamedTuple):
@@ -73,7 +60,8 @@ class Weights(eqx.Module):
 class MultirotorTask(Task):
     """A task of this kind says where episodes start, and may move the target or change the judging."""
 
-    vehicle: Multirotor
+    vehicle: Multirotor = derived()
+    control: Literal["motors", "rates"] = setting("motors", "Actions: each motor, or thrust and body rates.")
     duration: float = setting(5.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
     tolerance: float = setting(0.05, "How near the target counts as being there.", "m", gt=0, le=100)
     reward: Weights = group(Weights())
@@ -90,13 +78,18 @@ class MultirotorTask(Task):
     hold: ClassVar[float] = 1.0
     differentiable: ClassVar[bool] = True
     default_vehicle: ClassVar[str] = "crazyflie"
+    gains: ClassVar[Gains] = Gains()  # of the baseline and the inner loop
     has_ground: ClassVar[bool] = False  # at z = 0
-    stray_distance: ClassVar[float] = 4.0  # m from the target, at which an episode ends
 
     def __post_init__(self) -> None:
+        if not self.vehicle:
+            return
         self.handling = Handling.of(self.vehicle)
         self.efforts = onboard.strong_efforts(self.handling)
-        self.actions = onboard.motor_actions(self.vehicle, self.handling, self.efforts)
+        if self.control == "rates":
+            self.actions = onboard.rate_actions(self.vehicle, self.handling)
+        else:
+            self.actions = onboard.motor_actions(self.vehicle, self.handling, self.efforts, -1.0, 1.0)
 
     @abc.abstractmethod
     def start(self, random: Random) -> tuple[MultirotorState, Any]:
@@ -136,6 +129,10 @@ class MultirotorTask(Task):
     def sense(self, state: Flight, random: Random) -> Readings:
         return Readings(*self.noise.measure(state.body, random), self.target(state))
 
+    def stray_distance(self) -> Scalar:
+        """How far from the target, in metres, ends the episode."""
+        return 4.0
+
     def error(self, state: Flight) -> Vector:
         """From the target to the vehicle."""
         return state.body.position - self.target(state).position
@@ -153,7 +150,8 @@ class MultirotorTask(Task):
         }
 
     def endings(self, state: Flight) -> dict[str, Scalar]:
-        return {"strayed": self.error(state).norm() >= self.stray_distance}
+        crashed = {"crashed": state.impact > CRASH_SPEED} if self.has_ground else {}
+        return crashed | {"strayed": self.error(state).norm() >= self.stray_distance()}
 
     def at_goal(self, state: Flight) -> Scalar:
         return self.error(state).norm() <= self.tolerance
@@ -170,11 +168,20 @@ class MultirotorTask(Task):
     def initial_recall(self) -> Recall:
         return Recall(self.handling.hover_speeds, ZERO, 0.0)
 
+    def observed(self, readings: Readings, recall: Recall) -> Vector:
+        """The observation, in a form that a subclass can add to."""
+        return onboard.observed(self.vehicle, self.efforts, readings, recall)
+
     def observation(self, readings: Readings, recall: Recall) -> jax.Array:
-        return onboard.observed(self.vehicle, self.efforts, readings, recall).array()
+        return self.observed(readings, recall).array()
 
     def command(self, action: jax.Array, readings: Readings, recall: Recall) -> Vector:
-        return Vector(*jnp.unstack((action + 1) / 2))
+        if self.control == "motors":
+            return Vector(*jnp.unstack((action + 1) / 2))
+        thrust, *rates = jnp.unstack(action)
+        lift = (thrust + 1) / 2 * self.handling.thrust_to_weight * self.vehicle.gravity
+        rate_error = Vector(*rates) * onboard.TOP_RATES - readings.body_rate
+        return self.rate_loop().command(lift, rate_error, recall.rotor_speeds)
 
     def remember(self, recall: Recall, readings: Readings, command: Vector) -> Recall:
         return onboard.remembered(self.vehicle, self.period, recall, readings, command)
@@ -182,11 +189,11 @@ class MultirotorTask(Task):
     def privileged(self, state: Flight) -> jax.Array:
         return Vector(self.error(state).norm(), state.variation.mass, *state.rotor_speeds).array()
 
-    def baseline(self) -> Geometric:
+    def baseline(self) -> Controller:
         return Geometric(self.rate_loop(), self.period)
 
     def rate_loop(self) -> RateLoop:
-        return RateLoop(self.vehicle, self.handling, delay=(self.delay + self.period) / 2)
+        return RateLoop(self.vehicle, self.handling, delay=(self.delay + self.period) / 2, gains=self.gains)
 
     def columns(self, state: Flight, command: Vector) -> dict[str, Scalar]:
         body = state.body

@@ -4,7 +4,7 @@ All of it comes from what a flight controller knows. The scales were found by a 
 presets and two sluggish vehicles; they bring each input to about 1 when it matters.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from airschool.sensors.readings import Readings
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 
+TOP_RATES = Vector(10.0, 10.0, 4.0)  # rad/s, for an action of 1
 NEAR = 0.25  # m; larger errors stay out of the integral, so that a long way in does not wind it up
 
 
@@ -23,6 +24,7 @@ class Recall(NamedTuple):
     rotor_speeds: Vector  # expected from the commands so far, since nothing measures them
     drift: Vector  # m s, body frame: the integral of small position errors
     turn: Scalar  # rad: the integral of the yaw rate
+    extra: Any = ()  # for a task that needs more
 
 
 def strong_efforts(handling: Handling) -> Vector:
@@ -30,17 +32,30 @@ def strong_efforts(handling: Handling) -> Vector:
     return Vector(3.0, *Vector(40.0, 40.0, 7.0).map(min, handling.agility * 0.8))
 
 
-def motor_actions(vehicle: Multirotor, handling: Handling, efforts: Vector) -> Continuous:
-    """One action for each rotor, from -1 (stopped) to 1 (top speed), steered by the four efforts."""
+def motor_actions(
+    vehicle: Multirotor, handling: Handling, efforts: Vector, low: float, high: float
+) -> Continuous:
+    """One action for each rotor, from `low` (stopped) to `high` (top speed), steered by the four efforts."""
     # Slow motors have to be overdriven to answer as soon as quick ones.
     overdrive = 1 + (vehicle.lag_rising + vehicle.lag_falling) / 2 / 0.08
     speeds = [
         (row * effort / handling.thrust_slopes).parts
         for row, effort in zip(handling.mixer, efforts, strict=True)
     ]
-    ones = np.ones(vehicle.rotors)
+    ones, span = np.ones(vehicle.rotors), high - low
     return Continuous(
-        -ones, ones, (handling.hover_speeds * 2 - 1).parts, 2 * overdrive * np.transpose(speeds)
+        low * ones,
+        high * ones,
+        (low + handling.hover_speeds * span).parts,
+        span * overdrive * np.transpose(speeds),
+    )
+
+
+def rate_actions(vehicle: Multirotor, handling: Handling) -> Continuous:
+    """Thrust from none to full, then the rates of roll, pitch and yaw, all from -1 to 1."""
+    hover = 2 / handling.thrust_to_weight
+    return Continuous(
+        -np.ones(4), np.ones(4), [hover - 1, 0, 0, 0], np.diag([hover * 4 / vehicle.gravity, 0.2, 0.2, 0.6])
     )
 
 

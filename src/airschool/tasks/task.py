@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from airschool.control.controller import Controller
 from airschool.core.actions import Continuous
 from airschool.core.random import Random
+from airschool.core.settings import Inheriting
 from airschool.core.vector import Scalar
 
 
@@ -20,11 +21,12 @@ class Measure(eqx.Module):
     unit: str = eqx.field(static=True)
     over_episode: Literal["last", "mean", "rms", "max", "min"] = eqx.field(static=True, default="last")
     over_episodes: Literal["median", "mean"] = eqx.field(static=True, default="median")
+    counts: Scalar = True  # whether this step is taken in
 
 
-class Task(eqx.Module):
+class Task(Inheriting):
     """The world is `reset`, `step` and `sense`. The judge is `rewards`, `endings`, `at_goal` and
-    `measures`. The aircraft itself runs `observation`, `command` and `remember`, which therefore never
+    `measures`. The aircraft itself runs `observation`, `features`, `command` and `remember`, which therefore never
     see the state or a random number.
     """
 
@@ -71,6 +73,10 @@ class Task(eqx.Module):
     @abc.abstractmethod
     def observation(self, readings: Any, recall: Any) -> jax.Array:
         """One vector: all that the policy is told."""
+
+    def features(self, observation: jax.Array) -> jax.Array:
+        """The network's input, for a task whose observation has a fixed layout that is hard to learn from."""
+        return observation
 
     def command(self, action: jax.Array, readings: Any, recall: Any) -> Any:
         """What `step` receives for an action."""

@@ -35,6 +35,7 @@ class Motor(Table):
     thrust: tuple[Number, Number, Number]
     torque_per_thrust: NotNegative
     lag: tuple[Lag, Lag]
+    inflow: tuple[NotNegative, NotNegative] = (0.0, 0.0)
 
     @pydantic.model_validator(mode="after")
     def _thrust_rises(self) -> Self:
@@ -48,6 +49,7 @@ class Motor(Table):
 class Drag(Table):
     linear: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
     quadratic: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
+    angular: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
 
 
 class Rotor(Table):
@@ -104,4 +106,6 @@ class MultirotorFile(Table):
             lag_falling=self.motor.lag[1],
             linear_drag=Vector(*self.drag.linear),
             quadratic_drag=Vector(*self.drag.quadratic),
+            angular_drag=Vector(*self.drag.angular) if any(self.drag.angular) else None,
+            inflow=Vector(*self.motor.inflow) if any(self.motor.inflow) else None,
         )

@@ -31,6 +31,9 @@ class Multirotor(eqx.Module):
     lag_falling: Scalar  # s
     linear_drag: Vector  # N s/m, along the body's axes
     quadratic_drag: Vector  # N s²/m²
+    # Few vehicles have these two, and leaving them out keeps their arithmetic out of the program.
+    angular_drag: Vector | None = None  # N m s²/rad²
+    inflow: Vector | None = None  # a and b: air entering a rotor at V m/s costs a r V + b V² newtons
     gravity: Scalar = GRAVITY  # m/s²
 
     @property
@@ -67,9 +70,17 @@ class Multirotor(eqx.Module):
         """Advance by `duration` seconds. `command` is the wanted rotor speeds, from 0 to 1."""
         body = state.body
         halfway, rotor_speeds = self.spin(state.rotor_speeds, command, duration)
-        thrusts = self.thrusts(halfway)
         airflow = body.quaternion.to_body(wind - body.velocity)
+        thrusts = self.thrusts(halfway)
+        if self.inflow:
+            rising = self.rotor_y * body.body_rate.x - self.rotor_x * body.body_rate.y - airflow.z
+            entering = rising.map(jnp.maximum, 0.0)
+            loss = entering * (self.inflow.x * halfway + self.inflow.y * entering)
+            thrusts = (thrusts - loss).map(jnp.maximum, 0.0)
+        torque = self.torque(thrusts)
+        if self.angular_drag:
+            torque = torque - self.angular_drag * body.body_rate * body.body_rate.map(abs)
         drag = airflow * (self.linear_drag + self.quadratic_drag * airflow.map(abs))
         x, y, z = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum()) / self.mass)
-        body = advance(body, Vector(x, y, z - self.gravity), self.torque(thrusts), self.inertia, duration)
+        body = advance(body, Vector(x, y, z - self.gravity), torque, self.inertia, duration)
         return MultirotorState(body, rotor_speeds)

@@ -1,0 +1,110 @@
+"""Any task as a Gymnasium environment, single or batched."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from airschool.adapters.stepper import Stepper
+from airschool.core.errors import InputError
+from airschool.core.random import Seed
+from airschool.rollout.episode import sizes
+from airschool.runs.config import Config
+from airschool.runs.sources import TaskLike
+from airschool.tasks.task import Task
+
+MAX_ENVS = 2**20
+
+
+def _build(
+    task: TaskLike, vehicle: str | Path | None, settings: Mapping[str, Any] | None, render_mode: str | None
+) -> Task:
+    if render_mode is not None:
+        raise InputError(f"There is no render mode {render_mode!r}. Leave `render_mode` out.")
+    config = Config.resolve(task, None, vehicle, 0, settings or {}, None)
+    config.check_task()
+    return config.task
+
+
+def _spaces(task: Task) -> tuple[Box, Box]:
+    largest = np.finfo(np.float32).max
+    return Box(-largest, largest, (sizes(task).observation,)), Box(task.actions.low, task.actions.high)
+
+
+class Env(gymnasium.Env):
+    """`task`, `vehicle` and `settings` are as in `airschool.train`. An episode's last info has `is_success`."""
+
+    def __init__(
+        self,
+        task: TaskLike,
+        vehicle: str | Path | None = None,
+        settings: Mapping[str, Any] | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        self.task = _build(task, vehicle, settings, render_mode)
+        self.observation_space, self.action_space = _spaces(self.task)
+        self._stepper = Stepper(self.task, 1, restarts=False)
+        self._action_shape = self.task.actions.low.shape
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        return self._stepper.reset(Seed.drawn(self.np_random, (1,)))[0], {}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        result = self._stepper.step(action, self._action_shape)
+        terminated, truncated = result.terminated.item(), result.truncated.item()
+        info = {"is_success": result.success.item()} if terminated or truncated else {}
+        return result.observation[0], result.reward.item(), terminated, truncated, info
+
+
+class VectorEnv(gymnasium.vector.VectorEnv):
+    """All the episodes step in one compiled call. The step after an ending resets, ignoring its action."""
+
+    def __init__(
+        self,
+        task: TaskLike,
+        num_envs: int = 1,
+        vehicle: str | Path | None = None,
+        settings: Mapping[str, Any] | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        if not 1 <= num_envs <= MAX_ENVS:
+            raise InputError(f"`num_envs` must be from 1 to {MAX_ENVS:,}, not {num_envs}.")
+        self.task, self.num_envs = _build(task, vehicle, settings, render_mode), num_envs
+        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
+        self.single_observation_space, self.single_action_space = _spaces(self.task)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._stepper = Stepper(self.task, num_envs, restarts=True)
+        self._action_shape = (num_envs, *self.task.actions.low.shape)
+
+    def reset(
+        self, *, seed: int | Sequence[int] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        """With a list of seeds, each starts the episode that it would start in a single environment."""
+        which = (options or {}).get("reset_mask")
+        for name, value in ("seed", seed), ("reset_mask", which):
+            if np.ndim(value) and np.shape(value) != (self.num_envs,):
+                raise InputError(
+                    f"`{name}` must have one entry for each of the {self.num_envs} environments."
+                )
+        if isinstance(seed, Sequence):
+            seeds = Seed(*np.transpose([Seed.drawn(seeding.np_random(each)[0]) for each in seed]))
+        else:
+            super().reset(seed=seed)
+            seeds = Seed.drawn(self.np_random, (self.num_envs,))
+        return self._stepper.reset(seeds, which), {}
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        result = self._stepper.step(actions, self._action_shape)
+        ended = result.terminated | result.truncated
+        info = {"is_success": result.success, "_is_success": ended} if ended.any() else {}
+        return result.observation, result.reward, result.terminated, result.truncated, info

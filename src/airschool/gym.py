@@ -1,0 +1,16 @@
+"""Importing this registers every task with Gymnasium: `gymnasium.make("airschool.gym:airschool/Hover-v0")`."""
+
+import gymnasium
+
+from airschool.adapters.environments import Env, VectorEnv
+from airschool.runs.names import TASKS
+
+__all__ = ["Env", "VectorEnv"]
+
+for _name, _entry in TASKS.items():
+    gymnasium.register(
+        f"airschool/{_entry.where.partition(':')[2]}-v0",
+        entry_point="airschool.gym:Env",
+        vector_entry_point="airschool.gym:VectorEnv",
+        kwargs={"task": _name},
+    )
