@@ -40,7 +40,8 @@ def main():
     for name, samples in zip(COMMANDS, zip(*rounds, strict=True), strict=True):
         seconds, memory = zip(*samples, strict=True)
         print(
-            f"| {name} | {statistics.median(seconds):.2f} ({min(seconds):.2f} to {max(seconds):.2f}) | {max(memory):.0f} |"
+            f"| {name} | {statistics.median(seconds):.2f} "
+            f"({min(seconds):.2f} to {max(seconds):.2f}) | {max(memory):.0f} |"
         )
 
 

@@ -103,7 +103,8 @@ def main():
             pilot, generator = run.pilot(), np.random.default_rng(1)
             errors, successes = zip(*(final_error(pilot, generator) for _ in range(20)), strict=True)
             print(
-                f"Seed {run.config.seed}: {sum(successes)} of 20 hold 5 cm; median final error {np.median(errors) * 100:.2f} cm"
+                f"Seed {run.config.seed}: {sum(successes)} of 20 hold 5 cm; "
+                f"median final error {np.median(errors) * 100:.2f} cm"
             )
 
 

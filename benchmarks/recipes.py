@@ -43,7 +43,8 @@ def main():
                 ]
                 seconds = span([run.progress.seconds for run in runs], ".2f")
                 print(
-                    f"{arguments.task}, {runs[0].config.learner_name}, {vehicle or 'default vehicle'}: learned in {seconds} s"
+                    f"{arguments.task}, {runs[0].config.learner_name}, "
+                    f"{vehicle or 'default vehicle'}: learned in {seconds} s"
                 )
                 for settings in arguments.test:
                     report([run.evaluate(seed=EVALUATION_SEED, settings=settings) for run in runs], settings)

@@ -67,3 +67,19 @@ class Countdown(Probe):
 
     def endings(self, state):
         return {"over": state <= 0}
+
+
+class Saver(Probe):
+    """On seeing 1, an action costs half of what it pays one step later, so the best one is 1."""
+
+    def reset(self, random):
+        return 1.0
+
+    def step(self, state, command, random):
+        return jnp.where(state > 0.5, (command[0] - 1) / 4, -1.0)
+
+    def rewards(self, before, command, after):
+        return {"interest": jnp.where(before > 0.5, -command[0] / 2, 4 * before + 1)}
+
+    def endings(self, state):
+        return {"paid": state == -1}

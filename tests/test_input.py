@@ -31,6 +31,7 @@ SAME_SIDE_SPINS = [
         ({"settings": {"learner.envs": 0}}, "greater than or equal to 1"),
         ({"settings": {"network.kind": "cnn"}}, "'linear'"),
         ({"learner": "ppo", "settings": {"learner.envs": 100}}, "must divide"),
+        ({"settings": {"network.dropout": 0.4}}, "work with ddpg, td3 and sac"),
         ({"settings": {"vehicle.mass": -1}}, "vehicle.mass"),
         ({"settings": {"vehicle.inertia": [1e-5, float("nan"), 1e-5]}}, r"vehicle.inertia\[2\]"),
         ({"settings": {"vehicle.mass": 0.1}}, "cannot lift itself"),

@@ -12,6 +12,7 @@ ROWS = [
     {"rollout"},
     {"learners"},
     {"runs"},
+    {"adapters"},
     {"cli"},
 ]
 ROW_OF = {package: row for row, packages in enumerate(ROWS) for package in packages}

@@ -1,15 +1,32 @@
 import jax
 import numpy as np
 import pytest
-from probes import Doomed, Endless, Mirror
+from probes import Doomed, Endless, Mirror, Saver
+from scipy import stats
 
 from airschool.core import settings
+from airschool.core.random import Random, Seed
+from airschool.learners.actor_critic import Actor
+from airschool.learners.ddpg import DDPG
+from airschool.learners.replay import Replay
+from airschool.nets.distributions import Gaussian
+from airschool.nets.layers import Layers
 from airschool.nets.policy import Architecture
 from airschool.runs import compiler
 from airschool.runs.names import LEARNERS, look_up
 
+REPLAYED = {
+    "iterations": 100,
+    "envs": 16,
+    "updates": 32,
+    "batch": 64,
+    "capacity": 4096,
+    "discount": 0.8,
+    "reward_scale": 1.0,
+}
+REPLAYED |= {"critic.widths": [32], "critic_learning_rate": 0.01, "learning_rate": 0.003, "target_rate": 0.05}
 SMALL = {
-    "bptt": {"iterations": 200, "window": 4},
+    "bptt": {"iterations": 200, "window": 5, "restart": 1.0},
     "ppo": {
         "iterations": 150,
         "envs": 64,
@@ -18,6 +35,11 @@ SMALL = {
         "discount": 0.8,
         "critic_widths": [16],
     },
+    "ddpg": REPLAYED,
+    "td3": REPLAYED,
+    "sac": REPLAYED | {"entropy": -2.0},
+    "hill-climb": {},
+    "es": {},
 }
 
 
@@ -25,24 +47,75 @@ def iterate(learner, task, state, progress):
     return learner.iterate(task, state, progress)[0]
 
 
-def learned(name, task, **network):
+def learned(name, task):
     learner = settings.configure(look_up("learner", name, LEARNERS)(), SMALL[name], "learner")
     generator = np.random.default_rng(0)
-    state = learner.init(task, Architecture(widths=(16,), **network).build(1, 1, generator), generator)
+    state = learner.init(task, Architecture(widths=(16,)).build(1, 1, generator, learner.squashes), generator)
     for iteration in range(learner.iterations):
         state = compiler.jit(iterate, "least")(learner, task, state, iteration / learner.iterations)
-    return jax.device_get(state)
+    return state
+
+
+def actions(task, policy, observations):
+    return jax.vmap(lambda observation: task.actions.from_output(policy((), observation)[1]))(observations)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_the_best_action_is_found(name):
-    task, observations = Mirror(), np.linspace(-0.9, 0.9, 7, dtype=np.float32)[:, None]
-    policy = learned(name, task).policy
-    actions = jax.vmap(lambda observation: task.actions.from_output(policy((), observation)[1]))(observations)
-    np.testing.assert_allclose(actions, -observations / 2, atol=0.08)
+    observations = np.linspace(-0.9, 0.9, 7, dtype=np.float32)[:, None]
+    np.testing.assert_allclose(
+        actions(Mirror(), learned(name, Mirror()).policy, observations), -observations / 2, atol=0.08
+    )
 
 
-@pytest.mark.parametrize(("task", "value"), [(Endless(), 5), (Doomed(), 1)])
-def test_ppo_values_a_time_limit_and_a_termination_rightly(task, value):
-    state = learned("ppo", task)
-    assert state.returns.restored(state.critic((), np.zeros(1))[1][0]) == pytest.approx(value, rel=0.03)
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_cost_now_is_paid_for_a_reward_later(name):
+    assert actions(Saver(), learned(name, Saver()).policy, np.ones((1, 1), np.float32)) > 0.7
+
+
+@pytest.mark.parametrize("name", ["ppo", "ddpg", "td3", "sac"])
+@pytest.mark.parametrize(
+    ("task", "value"), [(Endless(), 5), (Doomed(), 1)], ids=["time limit", "termination"]
+)
+def test_critics_value_an_ending_rightly(name, task, value):
+    state, nothing = learned(name, task), np.zeros(1)
+    found = (
+        state.returns.restored(state.critic((), nothing)[1][0])
+        if name == "ppo"
+        else state.critics[0](nothing, nothing)[0]
+    )
+    assert float(found) == pytest.approx(value, rel=0.03)
+
+
+def test_replay_keeps_the_newest_steps_and_draws_only_those():
+    replay = jax.device_put(Replay.empty(np.float32(0), 5)).added(np.float32([1, 2, 3]))
+    assert set(replay.sample(Random(Seed()), 200).tolist()) == {1, 2, 3}
+    assert set(replay.added(np.float32([4, 5, 6, 7])).sample(Random(Seed()), 200).tolist()) == {3, 4, 5, 6, 7}
+
+
+@pytest.mark.parametrize(("noise", "correlation"), [("gaussian", 0), ("ornstein-uhlenbeck", 0.85)])
+def test_exploration_noise_has_its_size_and_memory(noise, correlation):
+    learner, actor = DDPG(noise=noise), Actor(Layers(()).mlp(1, 1, np.random.default_rng(0)))
+    outputs = jax.lax.scan(
+        lambda kept, step: learner.explore(actor, kept, np.zeros(1), Random(Seed(), step)),
+        np.zeros(1, np.float32),
+        np.arange(20_000),
+    )[1][:, 0]
+    assert float(outputs.std()) == pytest.approx(0.2, rel=0.05)
+    assert np.corrcoef(outputs[1:], outputs[:-1])[0, 1] == pytest.approx(correlation, abs=0.02)
+
+
+def test_the_squashed_density_follows_the_change_of_variables():
+    samples, densities = Gaussian(np.full((50, 1), 0.3), np.log(0.7)).squashed_sample(Random(Seed()))
+    expected = stats.norm(0.3, 0.7).logpdf(np.arctanh(samples)) - np.log(1 - samples**2)
+    np.testing.assert_allclose(densities, expected[:, 0], atol=1e-3)
+
+
+def test_dropout_and_batch_statistics_belong_to_training():
+    network = Layers((200,), "relu", "batch", dropout=0.4).mlp(3, 1, np.random.default_rng(0))
+    inputs = np.random.default_rng(1).normal(50, 3, (256, 3)).astype(np.float32)
+    layer = network.hidden[0]
+    values, _ = layer(inputs, Random(Seed()))
+    assert float((values > 0).mean()) == pytest.approx(0.5 * 0.6, abs=0.02)
+    settled = jax.lax.fori_loop(0, 1500, lambda step, layer: layer(inputs, Random(Seed(), step))[1], layer)
+    assert float(settled(inputs, None)[0].mean()) == pytest.approx(float(values.mean()), rel=0.03)

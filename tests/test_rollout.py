@@ -27,7 +27,7 @@ def flown(task, size, steps, seed=0, action=0.0):
 
 def test_no_transition_spans_two_episodes_and_memory_starts_afresh():
     _, steps, metrics = flown(Countdown(), 8, 12)
-    left, after = steps.observation[..., 0], steps.next_observation[..., 0]
+    left, after = steps.features[..., 0], steps.next_features[..., 0]
     assert set(left[0]) == {3, 5}
     assert (after == left - 1).all() and (steps.terminated == (after == 0)).all()
     assert np.isin(left[1:][steps.terminated[:-1]], [3, 5]).all()
@@ -44,7 +44,7 @@ def test_the_time_limit_truncates():
 
 def test_a_slot_never_repeats_a_start():
     _, steps, _ = flown(Mirror(), 4, 50)
-    assert all(len(set(starts)) == 10 for starts in steps.observation[::5, :, 0].T)
+    assert all(len(set(starts)) == 10 for starts in steps.features[::5, :, 0].T)
 
 
 @pytest.mark.parametrize(("terminated", "target"), [(False, 10), (True, 1)])
@@ -66,7 +66,7 @@ def test_one_diverging_episode_ends_alone():
             return {"state": after}
 
     _, steps, metrics = flown(Fragile(), 16, 20)
-    assert metrics["ending.diverged"] == (steps.observation > 0.9).sum() > 0
+    assert metrics["ending.diverged"] == (steps.features > 0.9).sum() > 0
     assert all(np.isfinite(part).all() for part in steps)
 
 

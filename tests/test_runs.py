@@ -98,8 +98,8 @@ def test_physics_that_blows_up_is_reported(tmp_path):
     with pytest.raises(TrainingError, match="finite"):
         airschool.train("hover", settings={"vehicle.drag.quadratic": [1e6] * 3}, out=tmp_path)
     assert all(
-        np.isfinite(layer.weight).all()
-        for layer in airschool.load(tmp_path).controller().policy.network.layers
+        np.isfinite(layer.dense.weight).all()
+        for layer in airschool.load(tmp_path).controller().policy.network.hidden
     )
 
 

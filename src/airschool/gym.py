@@ -1,4 +1,4 @@
-"""Importing this registers every task with Gymnasium: `gymnasium.make("airschool.gym:airschool/Hover-v0")`."""
+"""Importing this registers every task with Gymnasium, as `airschool/Hover-v0` and so on."""
 
 import gymnasium
 

@@ -38,7 +38,7 @@ def _spaces(task: Task) -> tuple[Box, Box]:
 
 
 class Env(gymnasium.Env):
-    """`task`, `vehicle` and `settings` are as in `airschool.train`. An episode's last info has `is_success`."""
+    """The arguments are as in `airschool.train`. An episode's last info has `is_success`."""
 
     def __init__(
         self,
@@ -91,7 +91,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         """With a list of seeds, each starts the episode that it would start in a single environment."""
         which = (options or {}).get("reset_mask")
-        for name, value in ("seed", seed), ("reset_mask", which):
+        given: dict[str, Any] = {"seed": seed, "reset_mask": which}
+        for name, value in given.items():
             if np.ndim(value) and np.shape(value) != (self.num_envs,):
                 raise InputError(
                     f"`{name}` must have one entry for each of the {self.num_envs} environments."

@@ -69,6 +69,7 @@ class ActorCritic(Learner):
         0.02, "Share by which the target networks catch up in an update.", gt=0, le=1
     )
     reward_scale: float = setting(0.1, "Rewards are multiplied by this, to keep values near 1.", gt=0)
+    reward_limit: float = setting(1e9, "Larger rewards and costs are cut to this size first.", gt=0)
     critic: CriticLayers = group(CriticLayers(widths=(64, 64), activation="relu"))
     adam: Adam = group(Adam())
 
@@ -170,7 +171,10 @@ class ActorCritic(Learner):
             ahead = jnp.where(
                 batch.terminated, 0.0, self.next_value(actor, targets, batch.next_features, random)
             )
-            wanted = batch.reward * self.reward_scale + self.discount * ahead
+            wanted = (
+                batch.reward.clip(-self.reward_limit, self.reward_limit) * self.reward_scale
+                + self.discount * ahead
+            )
             (error, critics), gradient = jax.value_and_grad(_critic_loss, has_aux=True)(
                 critics, batch, wanted, random
             )

@@ -33,7 +33,7 @@ class HillClimb(Learner):
     iterations: int = setting(300, "Rounds of candidates.", static=False, ge=1, le=10**8)
     population: int = setting(32, "Policies in a round, the best so far among them.", ge=2, le=2**20)
     episodes: int = setting(8, "Episodes that score each.", ge=1, le=2**20)
-    spread: float = setting(0.1, "Changes to the weights go up to ten times this.", gt=0, le=100)
+    spread: float = setting(0.1, "Changes to the weights go up to twice this, at the start.", gt=0, le=100)
     least_spread: float = setting(0.01, "It halves after a success, down to this.", gt=0, le=100)
     most_spread: float = setting(3.2, "It doubles after a failure, up to this.", gt=0, le=100)
 
@@ -45,7 +45,7 @@ class HillClimb(Learner):
     def iterate(self, task: Task, state: Climb, progress: Scalar) -> tuple[Climb, Metrics]:
         weights, unflatten = ravel_pytree(state.policy.network)
         # Some candidates stay close however far the spread has grown, so the search cannot lose its way back.
-        scales = jnp.geomspace(self.least_spread, 10 * state.spread, self.population).at[0].set(0)
+        scales = jnp.geomspace(self.least_spread, 2 * state.spread, self.population).at[0].set(0)
         candidates = weights + scales[:, None] * Random(state.seed).normal((self.population, len(weights)))
         returns, seen, metrics = try_out(
             task, state.policy, jax.vmap(unflatten)(candidates), state.seed.child(1), self.episodes

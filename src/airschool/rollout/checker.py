@@ -3,7 +3,7 @@
 import contextlib
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,8 @@ _LIBRARIES = (
 _COMPILED = "Your functions run once, on placeholders, to be compiled for many episodes."
 _ADVICE: dict[type, str] = {
     jax.errors.TracerBoolConversionError: (
-        f"it asks whether an array is true, with `if`, `while`, `and`, `or`, `not`, `min` or `max`. {_COMPILED} "
-        "Use `jnp.where(condition, a, b)`, the operators `&`, `|` and `~`, or `jnp.minimum`"
+        f"it asks whether an array is true, with `if`, `while`, `and`, `or`, `not`, `min` or `max`. "
+        f"{_COMPILED} Use `jnp.where(condition, a, b)`, the operators `&`, `|` and `~`, or `jnp.minimum`"
     ),
     jax.errors.TracerArrayConversionError: (
         f"it gives an array to NumPy. {_COMPILED} Use `jax.numpy` (`jnp`) in place of `numpy`"
@@ -166,8 +166,9 @@ def _check_values(task: Task) -> None:
     if failures:
         when, _, name = min(failures)
         raise InputError(
-            f"In {type(task).__name__}, {name} becomes NaN or infinite at step {when + 1}, under random actions. Look "
-            "for a division by zero, the root or logarithm of a negative number, or a value that grows without limit."
+            f"In {type(task).__name__}, {name} becomes NaN or infinite at step {when + 1}, under random "
+            "actions. Look for a division by zero, the root or logarithm of a negative number, or a value "
+            "that grows without limit."
         )
 
 
@@ -179,20 +180,20 @@ def _require(condition: bool, message: str) -> None:
 def _require_vector(method: str, value: Any) -> None:
     _require(
         isinstance(value, jax.Array) and value.ndim == 1,
-        f"`{method}` must return one flat array. Join the parts with `jnp.hstack([...])`, or `Vector(...).array()`.",
+        f"`{method}` must return one flat array. Join the parts with `jnp.hstack([...])`.",
     )
 
 
 def _require_same(what: str, first: str, before: Any, second: str, after: Any) -> None:
     rule = f"The {what} must keep one form through an episode"
     _require(
-        jax.tree.structure(before) == jax.tree.structure(after),
+        str(jax.tree.structure(before)) == str(jax.tree.structure(after)),
         f"{rule}, but `{first}` and `{second}` return different records.",
     )
-    describe: Callable[[Any], str] = lambda leaf: f"shape {leaf.shape} and type {leaf.dtype}"  # noqa: E731
     for (path, old), new in zip(jax.tree.leaves_with_path(before), jax.tree.leaves(after), strict=True):
         hint = " Write 0.0, not 0, for a real number." * (old.dtype != new.dtype)
         _require(
-            describe(old) == describe(new),
-            f"{rule}, but {what}{jax.tree_util.keystr(path)} has {describe(old)} from `{first}`, and {describe(new)} from `{second}`.{hint}",
+            (old.shape, old.dtype) == (new.shape, new.dtype),
+            f"{rule}, but {what}{jax.tree_util.keystr(path)} has shape {old.shape} and type {old.dtype} from "
+            f"`{first}`, and shape {new.shape} and type {new.dtype} from `{second}`.{hint}",
         )

@@ -131,7 +131,7 @@ def _trouble(metrics: dict[str, float]) -> str | None:
     if metrics["ending.diverged"] > max(1, metrics["episodes"] / 2):
         return "the reward stopped being a finite number in most episodes"
     if not metrics["finite"]:
-        return "the weights stopped being finite, as happens when a root or length in the reward is taken at zero"
+        return "the weights stopped being finite (a root or length taken at zero has no finite slope)"
     broken = [name for name, value in metrics.items() if not np.isfinite(value)]
     return f"{broken[0]} stopped being a finite number" if broken else None
 

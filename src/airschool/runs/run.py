@@ -168,8 +168,8 @@ def load(path: str | Path, task: TaskLike | None = None) -> Run:
     elif described.origin:
         named = shlex.quote(f"{described.origin[0] or 'FILE.py'}:{described.task}")
         raise InputError(
-            f"The run {path} was trained on a task from outside airschool, and a run never loads code by itself. "
-            f"If you trust that code, add --task {named} (in Python, `task=`)."
+            f"The run {path} was trained on a task from outside airschool, and a run never loads code by "
+            f"itself. If you trust that code, add --task {named} (in Python, `task=`)."
         )
     with folder.reading("run.json"):
         source = source if task is not None else sources.built_in(described.task)

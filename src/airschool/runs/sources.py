@@ -8,7 +8,7 @@ import importlib.util
 import inspect
 import sys
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from airschool.core.errors import InputError, unknown
 from airschool.rollout.checker import explained
@@ -41,11 +41,11 @@ def find(task: TaskLike) -> Source:
         if not colon and not task.endswith(".py"):
             return built_in(task)
         task = _load(Path(file or task).expanduser(), name if colon else "")
-    kind = task if isinstance(task, type) else type(task)
-    if not issubclass(kind, Task):
+    kind: Any = task if isinstance(task, type) else type(task)
+    if Task not in kind.__mro__:
         raise InputError(
-            f"{kind.__name__} is not an airschool task. Subclass `airschool.Task`, or a built-in task. A plain "
-            "Gymnasium environment cannot be compiled."
+            f"{kind.__name__} is not an airschool task. Subclass `airschool.Task`, or a built-in task. "
+            "A plain Gymnasium environment cannot be compiled."
         )
     with explained(f"Making a {kind.__name__}"):
         instance = task if isinstance(task, Task) else kind()

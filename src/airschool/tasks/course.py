@@ -18,6 +18,7 @@ from airschool.core.settings import derived, setting
 from airschool.core.vector import ZERO, Scalar, Vector
 from airschool.sensors.readings import Readings, Target
 from airschool.tasks import onboard
+from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Measure, Task
 from airschool.vehicles.body import Body
 from airschool.vehicles.handling import Handling
@@ -29,7 +30,9 @@ REPEATS = 3  # poses for each action
 HOME = Vector(0.0, 0.0, 10.0)  # m, the exercise's start and target
 HALF_WIDTH, CEILING = 150.0, 300.0  # m
 
-GAINS = Gains()
+GAINS = Gains(
+    rate=1.37, tilt=0.74, tilt_limit=1.74, speed=0.65, position=0.34, braking=1.0, push=0.63, trim=0.18
+)
 
 Triple = tuple[float, float, float]
 
@@ -110,18 +113,11 @@ class Course(Task):
     differentiable: ClassVar[bool] = True
     default_vehicle: ClassVar[str] = "course"
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        "bptt": {
-            "network.scale_inputs": False,
-            "learner.quick_compile": True,
-            "learner.window": 25,
-            "learner.fade": 0.97,
-            "learner.restart": 0.1,
-        },
-        **{
-            name: {"network.scale_inputs": False, "learner.discount": 0.97}
-            for name in ("ppo", "ddpg", "td3", "sac")
-        },
-        **{name: {"network.scale_inputs": False} for name in ("hill-climb", "es")},
+        "bptt": recipe(quick_compile=True, iterations=400, envs=64, window=25, fade=0.97, restart=0.1),
+        "ppo": recipe(iterations=1000, discount=0.93),
+        **dict.fromkeys(("ddpg", "td3", "sac"), recipe(iterations=1500, discount=0.93, reward_limit=300.0)),
+        "hill-climb": recipe(iterations=1500),
+        "es": recipe(),
     }
 
     def __post_init__(self) -> None:
@@ -175,9 +171,10 @@ class Course(Task):
             "distance": -self.distance_cost * abs(after.poses[:, :3] - after.target.array()).sum(),
             "rotation": -self.rotation_cost * abs(after.poses[:, 3:]).sum(),
         }
-        # The exercise lets a crash escape its costs. Here it pays for every step that is left, at a worse
-        # rate than staying on the spot would.
-        rate = jax.lax.stop_gradient(jnp.minimum(sum(terms.values()), 0.0)) - REPEATS
+        # The exercise lets a crash escape its costs. Here it pays for every step that is left, as if from
+        # half the world further away, which is more than any flight of the default length can cost.
+        rate = jax.lax.stop_gradient(jnp.minimum(sum(terms.values()), 0.0))
+        rate = rate - REPEATS * (self.distance_cost * HALF_WIDTH + self.rotation_cost * 3 * jnp.pi)
         ended = sum(self.endings(after).values()) > 0
         return terms | {"crash": jnp.where(ended, rate * (self.time_limit - after.steps + 1), 0.0)}
 

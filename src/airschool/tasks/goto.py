@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import jax.numpy as jnp
 
+from airschool.control.gains import Gains
 from airschool.core.random import Random
 from airschool.core.settings import group, setting
 from airschool.core.vector import Scalar, Vector
@@ -31,6 +32,20 @@ class Goto(MultirotorTask):
     heading_cost: float = setting(0.3, "Cost of the error in heading.", "1/rad", ge=0, le=1000)
     heading_tolerance: float = setting(0.0873, "How near the heading counts.", "rad", gt=0, le=3.1416)
 
+    gains: ClassVar[Gains] = Gains(
+        response=0.0255,
+        rate=0.88,
+        yaw=0.1,
+        yaw_share=0.47,
+        heading=0.47,
+        tilt=0.34,
+        speed=0.5,
+        position=0.54,
+        braking=1.08,
+        push=0.39,
+        trim=0.19,
+        yaw_trim=0.68,
+    )
     has_ground: ClassVar[bool] = True
     recipes: ClassVar[dict[str, dict[str, Any]]] = recipes(iterations=1000, restart=0.1)
 
@@ -69,7 +84,7 @@ class Goto(MultirotorTask):
         return super().measures(before, command, after) | {"heading_error": heading}
 
     def observed(self, readings: Readings, recall: Recall) -> Vector:
-        """Adds the error on a coarser scale, to brake by, and puts the heading in place of the yaw integral."""
+        """Adds the error on a coarser scale, to brake by. The heading replaces the yaw integral."""
         error = readings.quaternion.to_body(readings.position - readings.target.position)
         turn = readings.quaternion.turn_to(readings.target.heading)
         *usual, _ = super().observed(readings, recall)

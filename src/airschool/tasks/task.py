@@ -26,8 +26,8 @@ class Measure(eqx.Module):
 
 class Task(Inheriting):
     """The world is `reset`, `step` and `sense`. The judge is `rewards`, `endings`, `at_goal` and
-    `measures`. The aircraft itself runs `observation`, `features`, `command` and `remember`, which therefore never
-    see the state or a random number.
+    `measures`. The aircraft itself runs `observation`, `features`, `command` and `remember`, which
+    therefore never see the state or a random number.
     """
 
     actions: eqx.AbstractVar[Continuous]

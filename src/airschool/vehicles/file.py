@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from airschool.core.errors import InputError, unknown
 from airschool.core.vector import Vector
+from airschool.vehicles.body import GRAVITY
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 
@@ -62,6 +63,7 @@ class MultirotorFile(Table):
     mass: Positive
     inertia: tuple[Positive, Positive, Positive]
     centre_of_mass: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
+    gravity: Annotated[float, Field(gt=0, le=100)] = GRAVITY
     motor: Motor
     drag: Drag = Drag()
     rotor: list[Rotor] = Field(min_length=1, max_length=MAX_ROTORS)
@@ -102,6 +104,7 @@ class MultirotorFile(Table):
             thrust_curve=Vector(*self.motor.thrust),
             thrust_scale=Vector(*(1.0 for _ in self.rotor)),
             yaw_per_thrust=Vector(*(reaction[rotor.spin] for rotor in self.rotor)),
+            gravity=self.gravity,
             lag_rising=self.motor.lag[0],
             lag_falling=self.motor.lag[1],
             linear_drag=Vector(*self.drag.linear),

@@ -1,0 +1,77 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
+from probes import Countdown
+
+from airschool import InputError
+from airschool.gym import VectorEnv
+from airschool.runs.names import TASKS
+
+NAMES = [name for name in gymnasium.registry if name.startswith("airschool/")]
+
+
+def test_every_task_is_registered():
+    assert sorted(gymnasium.spec(name).kwargs["task"] for name in NAMES) == sorted(TASKS)
+
+
+@pytest.mark.filterwarnings("ignore:.*symmetric and normalized")  # `course` keeps its rotor speeds.
+@pytest.mark.parametrize("name", NAMES)
+def test_checker_seeding_and_auto_reset(name):
+    env, vector = gymnasium.make(name), gymnasium.make_vec(name, 3)
+    check_env(env.unwrapped)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(10)]
+
+    def flight(seed):
+        return np.array([env.reset(seed=seed)[0], *(env.step(action)[0] for action in actions)])
+
+    first, other, again = flight(42), flight(43), flight(42)
+    assert (first == again).all() and (first != other).any()
+
+    assert vector.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP
+    batched = [vector.reset(seed=[42, 43, 42])[0], *(vector.step([action] * 3)[0] for action in actions)]
+    np.testing.assert_allclose(batched, np.stack([first, other, first], axis=1), atol=5e-3)
+
+    ended, restarts = np.zeros(3, bool), 0
+    for _ in range(env.unwrapped.task.time_limit + 1):
+        observations, rewards, terminated, truncated, info = vector.step([env.action_space.low] * 3)
+        assert observations in vector.observation_space and not (terminated & truncated).any()
+        assert not (rewards[ended].any() or terminated[ended].any() or truncated[ended].any())
+        ended, restarts = terminated | truncated, restarts + ended
+        assert (info.get("_is_success", np.zeros(3, bool)) == ended).all()
+    assert restarts.all()
+
+
+def test_episodes_of_different_lengths_do_not_disturb_each_other():
+    vector = VectorEnv(Countdown, 8)
+    left = [vector.reset(seed=0)[0][:, 0]]
+    assert set(left[0]) == {3, 5}
+    for _ in range(12):
+        observations, rewards, terminated, _, _ = vector.step(np.zeros((8, 1)))
+        flying = left[-1] > 0
+        left.append(observations[:, 0])
+        assert (left[-1] == left[-2] - 1)[flying].all() and np.isin(left[-1][~flying], [3, 5]).all()
+        assert (rewards == flying).all() and (terminated == (left[-1] == 0)).all()
+    masked, _ = vector.reset(options={"reset_mask": np.arange(8) == 0})
+    assert masked[0] in (3, 5) and (masked[1:, 0] == left[-1][1:]).all()
+
+
+@pytest.mark.parametrize("bad", [[0, np.nan, 0, 0], [0, 0, 0], [[0, 0, 0, 0]], "up"])
+def test_a_bad_action_raises_and_changes_nothing(bad):
+    env = gymnasium.make("airschool/Hover-v0")
+    env.reset(seed=0)
+    expected = env.step(np.ones(4))[0]
+    env.reset(seed=0)
+    with pytest.raises(InputError, match="action"):
+        env.step(bad)
+    assert (env.step(np.full(4, 1.5))[0] == expected).all()
+
+
+def test_predict_flies_a_vector_environment(hover_run):
+    vector, pilot = gymnasium.make_vec("airschool/Hover-v0", 3), hover_run.pilot()
+    observations, info = vector.reset(seed=0)
+    for _ in range(500):
+        observations, _, _, truncated, info = vector.step(pilot.predict(observations))
+    assert truncated.all() and info["is_success"].all()

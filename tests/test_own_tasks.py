@@ -1,0 +1,127 @@
+"""Users' tasks: the examples, the checker, and runs that never load code by themselves."""
+
+import json
+import math
+import shutil
+import subprocess
+import sys
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from conftest import ROOT, cli
+from helpers import make_config
+from probes import Mirror
+
+import airschool
+from airschool import InputError
+from airschool.tasks.hover import Hover
+
+EXAMPLES = ROOT / "examples"
+
+
+def test_the_high_hover_example(tmp_path):
+    run = airschool.train(
+        f"{EXAMPLES / 'high_hover.py'}:HighHover", settings={"task.height": 6.5}, out=tmp_path
+    )
+    flight = run.fly()
+    assert len(flight["z_m"]) == 600 and flight["z_m"][-1] == pytest.approx(6.5, abs=0.05)
+    assert run.metrics()[0]["reward.speeding"] < 0
+
+
+def test_the_balloon_example_and_its_run_load_code_only_when_told_to(tmp_path):
+    file = shutil.copy(EXAMPLES / "balloon.py", tmp_path)
+    assert cli("train", "balloon.py:Balloon", "--out", "run", cwd=tmp_path).returncode == 0
+    with open(file, "a") as source:  # noqa: PTH123
+        source.write("open('ran', 'w').close()\n")
+
+    refused = cli("evaluate", "run", cwd=tmp_path)
+    assert refused.returncode == 2 and "--task" in refused.stderr and not (tmp_path / "ran").exists()
+    allowed = cli("evaluate", "run", "--task", "balloon.py:Balloon", "--json", cwd=tmp_path)
+    result = json.loads(allowed.stdout)
+    assert result["policy"]["success_rate"] > 0.95 and result["baseline"] is None
+    assert "has changed" in allowed.stderr
+
+
+def test_the_own_loop_example(tmp_path):
+    finished = subprocess.run(
+        [sys.executable, EXAMPLES / "own_loop.py"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert finished.stdout == "success\n"
+
+
+def test_the_write_up_example_has_its_networks(tmp_path):
+    brief = {
+        "learner.iterations": 2,
+        "learner.updates": 2,
+        "learner.quick_compile": True,
+        "learner.capacity": 1024,
+    }
+    run = airschool.train("course", config=EXAMPLES / "write_up.toml", settings=brief, out=tmp_path)
+    actor, (critic,) = (
+        airschool.load(tmp_path).controller().policy.network,
+        run.config.initial_state().critics,
+    )
+
+    def widths(layers):
+        return [len(layer.dense.bias) for layer in layers]
+
+    assert widths(actor.hidden) == [32, 1024] and actor.hidden[0].norm.mean.any()
+    assert widths(critic.state_branch) == widths(critic.action_branch) == [32, 64]
+    assert widths(critic.trunk.hidden) == [256, 16]
+
+
+def test_a_task_objects_values_win_over_the_recipe_and_lose_to_the_settings():
+    task = Hover(duration=7.0, tolerance=0.2, reward=type(Hover().reward)(jitter=0.9))
+    config = make_config(task, {"task.tolerance": 0.3}, learner="ppo")
+    assert (config.source.name, config.task.duration, config.task.tolerance) == ("hover", 7, 0.3)
+    assert (config.task.reward.jitter, config.task.reward.near) == (0.9, 2)
+
+
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [
+        (
+            {"step": lambda self, state, *_: state if state > 0 else -state},
+            r"Broken.step fails at test_own_tasks.py, line \d+ .*jnp.where",
+        ),
+        ({"step": lambda self, state, *_: np.sin(state)}, "in place of `numpy`"),
+        ({"step": lambda self, state, *_: math.sin(state)}, "`math` module"),
+        ({"step": lambda self, state, *_: stat}, "NameError"),  # noqa: F821
+        (
+            {"step": lambda self, state, command, _: state + command},
+            r"shape \(\) .* from `reset`, and shape \(1,\)",
+        ),
+        ({"reset": lambda *_: 0}, "Write 0.0, not 0"),
+        ({"step": lambda self, state, *_: (state, state)}, "different records"),
+        ({"rewards": lambda *_: 1.0}, "must return a dictionary"),
+        ({"rewards": lambda self, before, command, after: {"push": command}}, "'push' the shape"),
+        ({"observation": lambda self, state, _: state}, "one flat array"),
+        (
+            {"rewards": lambda self, before, *_: {"root": jnp.sqrt(before)}},
+            "term 'root' becomes NaN or infinite at step 1",
+        ),
+        (
+            {"step": lambda self, state, *_: state * 1e15},
+            "from `step` becomes NaN or infinite at step 3|term 'miss'",
+        ),
+    ],
+)
+def test_the_checker_explains(methods, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        airschool.train(type("Broken", (Mirror,), methods), out=tmp_path / "run")
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        ("missing.py:Task", "no file"),
+        (f"{EXAMPLES}/balloon.py:Baloon", "Did you mean 'Balloon'"),
+        (f"{EXAMPLES}/balloon.py", "Name the task's class"),
+        (dict, "not an airschool task"),
+    ],
+)
+def test_a_task_that_cannot_be_found(task, message):
+    with pytest.raises(InputError, match=message):
+        make_config(task)
