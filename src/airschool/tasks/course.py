@@ -113,7 +113,9 @@ class Course(Task):
     differentiable: ClassVar[bool] = True
     default_vehicle: ClassVar[str] = "course"
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        "bptt": recipe(quick_compile=True, iterations=400, envs=64, window=25, fade=0.97, restart=0.1),
+        "bptt": recipe(
+            quick_compile=True, iterations=600, envs=64, window=25, fade=0.97, learning_rate=0.006
+        ),
         "ppo": recipe(iterations=1000, discount=0.93),
         **dict.fromkeys(("ddpg", "td3", "sac"), recipe(iterations=1500, discount=0.93, reward_limit=300.0)),
         "hill-climb": recipe(iterations=1500),
@@ -152,11 +154,8 @@ class Course(Task):
         )
 
     def step(self, state: State, command: Vector, random: Random) -> State:
-        def substep(_: int, motion: MultirotorState) -> MultirotorState:
-            return self.vehicle.step(motion, command, ZERO, TICK / self.substeps)
-
         def tick(motion: MultirotorState, _: None) -> tuple[MultirotorState, jax.Array]:
-            motion = jax.lax.fori_loop(0, self.substeps, substep, motion)
+            motion = self.vehicle.fly(motion, command, ZERO, TICK, self.substeps)
             return motion, pose(motion.body)
 
         motion, poses = jax.lax.scan(tick, state.motion, length=REPEATS)

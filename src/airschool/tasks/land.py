@@ -74,6 +74,8 @@ class Land(MultirotorTask):
         sinking = Vector(velocity.z - descent(error)).norm(0.03)
         return super().rewards(before, command, after) | {
             "position": -self.reward.position * off_centre(error),
+            # A cost, where other tasks pay: hanging just above the pad must not earn anything.
+            "near": self.reward.near * (0.1 / (0.1 + off_centre(error)) - 1),
             "velocity": -self.reward.velocity * (Vector(velocity.x, velocity.y).norm(0.1) + 4 * sinking),
             # More than a whole episode of poor flying costs, so that ending it early does not pay.
             "touchdown": jnp.where(self.at_goal(after), 100.0, jnp.where(missed, -1000.0, 0.0)),

@@ -69,7 +69,7 @@ class MultirotorTask(Task):
     randomise: Randomisation = group(Randomisation())
     wind: Wind = group(Wind())
     delay: float = setting(0.015, "Each episode's delay is from 0 to this.", "s", static=True, ge=0, le=0.2)
-    substeps: int = setting(1, "Physics steps in each control period.", ge=1, le=20)
+    substeps: int = setting(1, "Physics steps in each control period.", ge=1, le=100)
     handling: Handling = derived()
     efforts: Vector = derived()
     actions: Continuous = derived()
@@ -116,8 +116,7 @@ class MultirotorTask(Task):
         delay, arriving = state.delay.push(command)
         vehicle = state.variation.apply(self.vehicle)
         motion = MultirotorState(state.body, state.rotor_speeds)
-        for _ in range(self.substeps):
-            motion = vehicle.step(motion, arriving, state.air.velocity, self.period / self.substeps)
+        motion = vehicle.fly(motion, arriving, state.air.velocity, self.period, self.substeps)
         body, impact = (
             meet_ground(state.body, motion.body) if self.has_ground else (motion.body, state.impact)
         )

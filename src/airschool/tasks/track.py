@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from airschool.control.gains import Gains
 from airschool.core.random import Random
 from airschool.core.settings import group, setting
 from airschool.core.vector import UP, ZERO, Scalar, Vector
@@ -34,15 +35,15 @@ class Estimates(NamedTuple):
 
 
 class Track(MultirotorTask):
-    """Starts within 0.5 m and 1.5 m/s of the target on each axis, in light gusts.
+    """Starts within 0.5 m and 1.5 m/s of the target on each axis, in gusts of 1 m/s.
 
     Success is staying within 10 cm from 2 s to the end. The RMSE covers the same time.
     """
 
     duration = 13.0
     tolerance = 0.1
-    reward = Weights(tilt=0.0, spin=0.01, velocity=0.1, jitter=0.05)
-    wind = Wind(gust=0.5)
+    reward = Weights(near=0.5, tilt=0.0, spin=0.003, velocity=0.05, jitter=0.03)
+    wind = Wind(gust=1.0)
     throw: Throw = group(Throw(position=0.5, velocity=1.5, tilt=0.5))
     path: Literal["random", "figure-eight", "circle"] = setting("random", "The path to follow.")
     size: float = setting(
@@ -53,6 +54,9 @@ class Track(MultirotorTask):
         6.0, "The most that a random path asks on a level axis.", "m/s²", ge=0, le=50
     )
 
+    gains: ClassVar[Gains] = Gains(
+        response=0.015, yaw=0.07, tilt=0.215, speed=1.21, position=0.315, push=0.4, trim=0.29, yaw_trim=1.36
+    )
     recipes: ClassVar[dict[str, dict[str, Any]]] = recipes(iterations=1500, restart=0.08)
 
     @property

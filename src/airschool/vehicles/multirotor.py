@@ -6,6 +6,7 @@ import dataclasses
 from typing import NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 
 from airschool.core.vector import Scalar, Vector
@@ -63,6 +64,16 @@ class Multirotor(eqx.Module):
         decay = gap.map(lambda part: jnp.where(part < 0, rising, falling))
         halfway_gap = gap * decay
         return command + halfway_gap, command + halfway_gap * decay
+
+    def fly(
+        self, state: MultirotorState, command: Vector, wind: Vector, duration: Scalar, substeps: int
+    ) -> MultirotorState:
+        """Advance by `duration` seconds in equal steps."""
+
+        def substep(_: int, state: MultirotorState) -> MultirotorState:
+            return self.step(state, command, wind, duration / substeps)
+
+        return substep(0, state) if substeps == 1 else jax.lax.fori_loop(0, substeps, substep, state)
 
     def step(
         self, state: MultirotorState, command: Vector, wind: Vector, duration: Scalar
