@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-STEPS = 100  # in each call, for the jobs that loop in compiled code
+STEPS = 64  # in each call; as many as PPO flies between updates
 
 
 def _hover():
@@ -53,7 +53,7 @@ def airschool_task(vehicles):
             return memory, random.signed_vector(4).array(), ()
 
         fleet, flown, _ = collect(task, fleet, explore, (), STEPS)
-        return fleet, flown.observation, flown.reward, flown.terminated, flown.truncated
+        return fleet, flown.features, flown.reward, flown.terminated, flown.truncated
 
     task, program = jax.device_put(_hover()), compiler.jit(fly)
     fleet = empty_fleet(task, (), vehicles, np.random.default_rng(0))

@@ -49,14 +49,16 @@ class Env(gymnasium.Env):
     ) -> None:
         self.task = _build(task, vehicle, settings, render_mode)
         self.observation_space, self.action_space = _spaces(self.task)
-        self._stepper = Stepper(self.task, 1, restarts=False)
+        self._stepper = Stepper(self.task, 1)
         self._action_shape = self.task.actions.low.shape
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        return self._stepper.reset(Seed.drawn(self.np_random, (1,)))[0], {}
+        only = np.ones(1, bool)
+        self._stepper.seed(Seed.drawn(self.np_random, (1,)), only)
+        return self._stepper.restart(only)[0], {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         result = self._stepper.step(action, self._action_shape)
@@ -83,7 +85,10 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self.single_observation_space, self.single_action_space = _spaces(self.task)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._stepper = Stepper(self.task, num_envs, restarts=True)
+        self._stepper = Stepper(self.task, num_envs)
+        self._observation_size = sizes(self.task).observation
+        self._ended = np.zeros(num_envs, bool)
+        self._observations: np.ndarray | None = None
         self._action_shape = (num_envs, *self.task.actions.low.shape)
 
     def reset(
@@ -102,10 +107,22 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         else:
             super().reset(seed=seed)
             seeds = Seed.drawn(self.np_random, (self.num_envs,))
-        return self._stepper.reset(seeds, which), {}
+        if which is None or self._observations is None:
+            which = np.ones(self.num_envs, bool)
+            self._observations = np.empty((self.num_envs, self._observation_size), np.float32)
+        which = np.asarray(which, bool)
+        self._stepper.seed(seeds, which)
+        self._observations = self._observations.copy()
+        if which.any():
+            self._observations[which], self._ended[which] = self._stepper.restart(which), False
+        return self._observations, {}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         result = self._stepper.step(actions, self._action_shape)
-        ended = result.terminated | result.truncated
-        info = {"is_success": result.success, "_is_success": ended} if ended.any() else {}
+        if self._ended.any():
+            result.observation[self._ended] = self._stepper.restart(self._ended)
+            for part in result[1:]:
+                part[self._ended] = 0
+        self._observations, self._ended = result.observation, result.terminated | result.truncated
+        info = {"is_success": result.success, "_is_success": self._ended.copy()} if self._ended.any() else {}
         return result.observation, result.reward, result.terminated, result.truncated, info

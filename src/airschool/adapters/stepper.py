@@ -1,6 +1,5 @@
 """A batch of episodes, stepped from Python."""
 
-import math
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +8,7 @@ import numpy as np
 
 from airschool.core.errors import InputError
 from airschool.core.random import Seed
-from airschool.core.trees import blank, select
+from airschool.core.trees import blank
 from airschool.rollout import episode as episodes
 from airschool.rollout.episode import Episode
 from airschool.runs import compiler
@@ -25,24 +24,37 @@ class Result(NamedTuple):
 
 
 class Stepper:
-    """With `restarts`, the step after an episode's end ignores the action and starts a new episode.
+    """Each place in the batch has a seed, which fixes all of the episodes flown there.
 
     Every array that crosses into compiled code costs microseconds. So the task is built into the
-    program, and all of the state travels as one array of 32-bit words, a row for each number.
+    programs, and the episodes travel as one array of 32-bit words, a row for each number.
     """
 
-    def __init__(self, task: Task, size: int, restarts: bool) -> None:
-        self._task, self._size, self._restarts = task, size, restarts
-        self._example = blank(episodes.start, task, Seed()), np.bool(False)
-        self._words: Any = None
+    def __init__(self, task: Task, size: int) -> None:
+        self._task, self._size = task, size
+        self._example = blank(episodes.start, task, Seed())
         self._start, self._step = compiler.jit(self._start_all, "least"), compiler.jit(self._step_all)
+        self._words: Any = None
+        self._seeds = np.zeros((2, size), np.uint32)
+        self._begun = np.zeros(size, np.uint32)  # episodes so far in each place
+        # Each place's next start. Drawing one costs as much as drawing all, so they are kept until used.
+        self._spares: Any = None
+        self._spare_used = np.ones(size, bool)
 
-    def reset(self, seeds: Seed, which: np.ndarray | None = None) -> np.ndarray:
-        """Start new episodes, everywhere or where `which` is true. Returns all the observations."""
-        keeping = which is not None and self._words is not None
-        words = self._words if keeping else np.zeros((self._rows, self._size), np.uint32)
-        self._words, observations = self._start(words, seeds, which if keeping else np.ones(self._size, bool))
-        return np.array(observations)
+    def seed(self, seeds: Seed, which: np.ndarray) -> None:
+        self._seeds[:, which] = np.asarray(seeds)[:, which]
+        self._begun[which], self._spare_used[which] = 0, True
+
+    def restart(self, which: np.ndarray) -> np.ndarray:
+        """Begin the next episode where `which` is true. Returns those episodes' first observations."""
+        if (which & self._spare_used).any():
+            words, observations = self._start(Seed(*self._seeds.copy()), self._begun.copy())
+            self._spares, self._spare_used[:] = (words, np.asarray(observations)), False
+        words, observations = self._spares
+        self._words = words if which.all() else compiler.jit(jnp.where)(which.copy(), words, self._words)
+        self._begun += which
+        self._spare_used |= which
+        return observations[which]
 
     def step(self, actions: Any, shape: tuple[int, ...]) -> Result:
         """`actions` must have `shape`. Values past the limits are clipped; unusable ones change nothing."""
@@ -60,48 +72,36 @@ class Stepper:
         rest = np.array(rest)
         return Result(np.array(observations), rest[0], *(rest[1:] > 0))
 
-    def _start_all(self, words: jax.Array, seeds: Seed, which: jax.Array) -> tuple[jax.Array, jax.Array]:
-        def start(old: tuple[Episode, Any], seed: Seed, chosen: jax.Array) -> Any:
-            episode, ended = select(chosen, (episodes.start(self._task, seed), False), old)
-            return (episode, ended), episodes.observe(self._task, episode)
-
-        flying, observations = jax.vmap(start)(self._unpack(words), seeds, which)
-        return self._pack(flying), observations
+    def _start_all(self, seeds: Seed, begun: jax.Array) -> tuple[jax.Array, jax.Array]:
+        batch = jax.vmap(lambda seed, count: episodes.start(self._task, seed.child(count)))(seeds, begun)
+        return self._pack(batch), self._observe(batch)
 
     def _step_all(self, words: jax.Array, actions: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         task = self._task
 
-        def step(flying: tuple[Episode, Any], action: jax.Array) -> Any:
-            before, ended = flying
+        def step(episode: Episode, action: jax.Array) -> Any:
             action = action.clip(task.actions.low, task.actions.high)
-            episode, outcome = episodes.act(task, before, action, episodes.sense(task, before))
-            rest = [
-                jnp.float32(part)
-                for part in (outcome.reward, outcome.terminated, outcome.truncated, outcome.success)
-            ]
-            if self._restarts:
-                episode, rest = select(
-                    ended, (episodes.start(task, before.seed.child(0)), [0.0] * 4), (episode, rest)
-                )
-            return (episode, outcome.ended & ~ended), jnp.nan_to_num(episodes.observe(task, episode)), rest
+            return episodes.act(task, episode, action, episodes.sense(task, episode))
 
-        flying, observations, rest = jax.vmap(step)(self._unpack(words), actions)
-        return self._pack(flying), observations, jnp.stack(rest)
+        batch, outcome = jax.vmap(step)(self._unpack(words), actions)
+        rest = jnp.stack(
+            [outcome.reward, outcome.terminated, outcome.truncated, outcome.success], dtype=jnp.float32
+        )
+        return self._pack(batch), jnp.nan_to_num(self._observe(batch)), rest
 
-    @property
-    def _rows(self) -> int:
-        return sum(leaf.size for leaf in jax.tree.leaves(self._example))
+    def _observe(self, batch: Episode) -> jax.Array:
+        return jax.vmap(episodes.observe, in_axes=(None, 0))(self._task, batch).astype(jnp.float32)
 
-    def _pack(self, flying: Any) -> jax.Array:
+    def _pack(self, batch: Episode) -> jax.Array:
         def rows(leaf: jax.Array) -> jax.Array:
             words = leaf.view(jnp.uint32) if leaf.dtype.itemsize == 4 else leaf.astype(jnp.uint32)
             return words.reshape(self._size, -1).T
 
-        return jnp.concatenate([rows(leaf) for leaf in jax.tree.leaves(flying)])
+        return jnp.concatenate([rows(leaf) for leaf in jax.tree.leaves(batch)])
 
-    def _unpack(self, words: jax.Array) -> Any:
+    def _unpack(self, words: jax.Array) -> Episode:
         examples, form = jax.tree.flatten(self._example)
-        parts = jnp.split(words, np.cumsum([math.prod(leaf.shape) for leaf in examples[:-1]]))
+        parts = jnp.split(words, np.cumsum([leaf.size for leaf in examples[:-1]]))
 
         def leaf(rows: jax.Array, like: np.ndarray) -> jax.Array:
             words = rows.T.reshape(self._size, *like.shape)
