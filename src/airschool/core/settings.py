@@ -104,7 +104,9 @@ def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any
     try:
         return adapter.validate_python(value)
     except pydantic.ValidationError as error:
-        reason = error.errors()[0]["msg"].replace("Input", "it")
+        reason = (
+            error.errors()[0]["msg"].replace("Input", "it").replace("Field required", "it has too few values")
+        )
         raise InputError(
             f"{key} cannot be {value!r}: {reason}. {field.metadata.get('help', '')}".strip()
         ) from None

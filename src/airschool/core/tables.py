@@ -47,7 +47,7 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     inner = {name: section(flat, name) for name in names}
     for name in names:
         if inner[name] and name in flat:
-            raise InputError(f"{name!r} is given both as a value and as a table of values. Keep one.")
+            raise InputError(f"{name!r} is set both as a whole and in parts. Set it one way only.")
     return {name: nest(inner[name]) if inner[name] else flat[name] for name in names}
 
 

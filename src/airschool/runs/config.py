@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from airschool.core import settings, tables
 from airschool.core.errors import InputError, unknown
 from airschool.core.random import generator_for
@@ -63,6 +65,10 @@ class Config:
     @staticmethod
     def from_table(source: Source, learner: str, seed: int, chosen: Mapping[str, Any], place: str) -> Config:
         """`place` is where the vehicle's numbers came from, for messages."""
+        if jax.config.values["jax_enable_x64"]:
+            raise InputError(
+                "airschool computes in single precision. Turn off JAX's `jax_enable_x64` option."
+            )
         task: Any = source.task
         vehicle = None
         if task.default_vehicle:
