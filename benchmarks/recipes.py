@@ -29,7 +29,6 @@ def main():
     for learner in arguments.learners:
         for vehicle in arguments.vehicles:
             with tempfile.TemporaryDirectory() as scratch:
-                # Recipes were tuned on seeds below 100.
                 runs = [
                     airschool.train(
                         arguments.task,

@@ -1,4 +1,4 @@
-"""Stable-Baselines3's PPO, at its default settings, on an unmodified airschool environment."""
+"""Stable-Baselines3's PPO on `hover` with thrust and rates, straight from `gymnasium.make`."""
 
 import time
 
@@ -6,14 +6,16 @@ import gymnasium
 import numpy as np
 import torch
 from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
 
 NAME = "airschool.gym:airschool/Hover-v0"
-STEPS = 500_000
+SETTINGS = {"task.control": "rates"}
+STEPS = 1_000_000
 EPISODES = 1000
 
 
 def score(model):
-    envs = gymnasium.make_vec(NAME, EPISODES)
+    envs = gymnasium.make_vec(NAME, EPISODES, settings=SETTINGS)
     observations, _ = envs.reset(seed=2027)
     returns, flying, survived = np.zeros(EPISODES), np.ones(EPISODES, bool), np.zeros(EPISODES, bool)
     while flying.any():
@@ -28,7 +30,16 @@ def score(model):
 
 def main():
     torch.set_num_threads(1)
-    model = PPO("MlpPolicy", gymnasium.make(NAME), seed=0, device="cpu")
+    envs = make_vec_env(lambda: gymnasium.make(NAME, settings=SETTINGS), n_envs=16)
+    model = PPO(
+        "MlpPolicy",
+        envs,
+        n_steps=256,
+        batch_size=512,
+        policy_kwargs={"log_std_init": -1.5},
+        seed=0,
+        device="cpu",
+    )
     print(f"Untrained: {score(model)}", flush=True)
     started = time.perf_counter()
     model.learn(STEPS)

@@ -72,6 +72,7 @@ def test_a_bad_action_raises_and_changes_nothing(bad):
 def test_predict_flies_a_vector_environment(hover_run):
     vector, pilot = gymnasium.make_vec("airschool/Hover-v0", 3), hover_run.pilot()
     observations, info = vector.reset(seed=0)
+    np.testing.assert_allclose(pilot.predict(observations[0]), pilot.predict(observations)[0], atol=1e-5)
     for _ in range(500):
         observations, _, _, truncated, info = vector.step(pilot.predict(observations))
     assert truncated.all() and info["is_success"].all()

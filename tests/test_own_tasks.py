@@ -78,6 +78,23 @@ def test_a_task_objects_values_win_over_the_recipe_and_lose_to_the_settings():
     assert (config.task.reward.jitter, config.task.reward.near) == (0.9, 2)
 
 
+def test_plain_fields_are_settings():
+    class Plain(Mirror):
+        duration: float = 3.0
+        rocks: int = 2
+        mode: str = "calm"
+        goal: tuple[float, float] = (1.0, 2.0)
+
+        def observation(self, readings, recall):
+            return jnp.full(self.rocks * (self.mode == "wild"), readings + self.goal[0])
+
+    config = make_config(
+        Plain, {"task.duration": 7, "task.rocks": 3, "task.mode": "wild", "task.goal": [0, 1]}
+    )
+    config.check_task()
+    assert config.task.time_limit == 7 and config.untrained_policy().normaliser.mean.shape == (3,)
+
+
 @pytest.mark.parametrize(
     ("methods", "message"),
     [

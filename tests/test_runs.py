@@ -9,7 +9,7 @@ import time
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import cli, command
+from conftest import ROOT, cli, command
 from helpers import make_config
 
 import airschool
@@ -164,3 +164,10 @@ def test_the_compile_cache_is_private(tmp_path, monkeypatch):
     folder.chmod(0o777)
     with pytest.warns(UserWarning, match="other users"):
         assert cache.private_folder() is None
+
+
+def test_a_released_folder_of_format_1_opens_flies_and_resumes(tmp_path):
+    run = airschool.load(shutil.copytree(ROOT / "tests/data/format-1", tmp_path / "run"))
+    assert len(run.metrics()) == run.progress.iterations < run.config.learner.iterations
+    assert run.evaluate()["policy"]["final_error"] < 0.03
+    assert run.train()["policy"]["success_rate"] >= 0.99

@@ -4,7 +4,7 @@ import dataclasses
 import operator
 import typing
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import equinox as eqx
 import pydantic
@@ -36,33 +36,37 @@ def derived() -> Any:
     return eqx.field(default=None, repr=False)
 
 
-class Inheriting(eqx.Module):
-    """Lets a subclass give an inherited setting a new default by plain assignment: `duration = 10.0`."""
+class PlainSettings(eqx.Module):
+    """Lets a subclass write settings plainly: `height: float = 6.0` declares one, and `duration = 10.0`
+    gives an inherited one a new default.
+    """
+
+    always_static: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        for name, field in cls.__dataclass_fields__.items():
-            default = vars(cls).get(name, field)
-            if field.metadata.keys() & {"help", "group"} and not isinstance(default, dataclasses.Field):
-                cls.__annotations__[name] = field.type
-                redeclared = (
-                    group(default)
-                    if "group" in field.metadata
-                    else dataclasses.field(default=default, metadata=field.metadata)
-                )
-                setattr(cls, name, redeclared)
+        for name, default in list(vars(cls).items()):
+            inherited = cls.__dataclass_fields__.get(name)
+            plain = all(isinstance(part, int | float | str) for part in _parts(default))
+            if isinstance(default, dataclasses.Field):
+                continue
+            if inherited and inherited.metadata.keys() & {"help", "group"}:
+                cls.__annotations__[name] = inherited.type
+                if "group" in inherited.metadata:
+                    setattr(cls, name, group(default))
+                else:
+                    setattr(cls, name, dataclasses.field(default=default, metadata=inherited.metadata))
+            elif plain and "ClassVar" not in str(cls.__annotations__.get(name, ClassVar)):
+                setattr(cls, name, setting(default, "", static=name in cls.always_static or None))
 
 
 def declared(module: eqx.Module) -> Iterator[tuple[str, eqx.Module, dataclasses.Field[Any]]]:
-    """Every setting below `module`: its dotted key, the module that owns it, and its declaration.
-
-    A plain field with numbers for its default counts too, which keeps a user's task short.
-    """
+    """Every setting below `module`: its dotted key, the module that owns it, and its declaration."""
     for field in dataclasses.fields(module):
         if "group" in field.metadata:
             for key, owner, inner in declared(getattr(module, field.name)):
                 yield f"{field.name}.{key}", owner, inner
-        elif "help" in field.metadata or all(isinstance(part, int | float) for part in _parts(field.default)):
+        elif "help" in field.metadata:
             yield field.name, module, field
 
 
@@ -99,7 +103,7 @@ def _parts(value: Any) -> tuple[Any, ...]:
 
 def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any]) -> Any:
     kind = typing.get_type_hints(type(owner), include_extras=True)[field.name]
-    limited: Any = Annotated[kind, pydantic.Field(**field.metadata.get("limits", {}))]
+    limited: Any = Annotated[kind, pydantic.Field(**field.metadata["limits"])]
     adapter = pydantic.TypeAdapter(limited, config=pydantic.ConfigDict(allow_inf_nan=False))
     try:
         return adapter.validate_python(value)
@@ -107,9 +111,7 @@ def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any
         reason = (
             error.errors()[0]["msg"].replace("Input", "it").replace("Field required", "it has too few values")
         )
-        raise InputError(
-            f"{key} cannot be {value!r}: {reason}. {field.metadata.get('help', '')}".strip()
-        ) from None
+        raise InputError(f"{key} cannot be {value!r}: {reason}. {field.metadata['help']}".strip()) from None
 
 
 def _replace(module: Configurable, changes: Mapping[str, Any]) -> Configurable:

@@ -27,15 +27,16 @@ class Climb(NamedTuple):
 class HillClimb(Learner):
     """The course's policy search, with a batch of candidates in place of one.
 
-    The best so far is flown again beside them, so a lucky start cannot keep it on top.
+    The best so far is flown again beside them, so a lucky start cannot keep it on top. The
+    spreads are smaller than the course's, in step with the weights, which are near 1 here and 25 there.
     """
 
     iterations: int = setting(300, "Rounds of candidates.", static=False, ge=1, le=10**8)
     population: int = setting(32, "Policies in a round, the best so far among them.", ge=2, le=2**20)
     episodes: int = setting(8, "Episodes that score each.", ge=1, le=2**20)
-    spread: float = setting(0.1, "Changes to the weights go up to twice this, at the start.", gt=0, le=100)
+    spread: float = setting(0.05, "Changes to the weights go up to twice this, at the start.", gt=0, le=100)
     least_spread: float = setting(0.01, "It halves after a success, down to this.", gt=0, le=100)
-    most_spread: float = setting(3.2, "It doubles after a failure, up to this.", gt=0, le=100)
+    most_spread: float = setting(0.1, "It doubles after a failure, up to this.", gt=0, le=100)
 
     suggests: ClassVar[dict[str, Any]] = {"network.kind": "linear"}
 

@@ -39,8 +39,8 @@ _ADVICE: dict[type, str] = {
         "it picks elements with a mask, so the result's shape would change. Use `jnp.where(mask, values, 0)`"
     ),
     jax.errors.TracerIntegerConversionError: (
-        f"it uses an array as a count or a list index. {_COMPILED} Index a `jnp` array, or declare the "
-        "count with `setting(...)`"
+        f"it uses an array as a count or a list index. {_COMPILED} Index a `jnp` array, and keep "
+        "counts in `int` fields"
     ),
     jax.errors.ConcretizationTypeError: (
         f"it needs the value of an array, as `float()`, `int()` and the `math` module do. {_COMPILED} Use "
@@ -78,11 +78,6 @@ def check_task(task: Task) -> None:
     _require(isinstance(task.actions, Continuous), f"{name}.actions must be a `Continuous(low, high)`.")
     with explained(f"{name}'s `duration` or `period`"):
         _require(task.period > 0 and task.time_limit > 0, f"{name}.period must be above zero.")
-    for path, leaf in jax.tree.leaves_with_path(task):
-        _require(
-            not isinstance(leaf, str),
-            f"{name}{jax.tree_util.keystr(path)} is text, so declare it with `setting(...)`.",
-        )
     with explained(name):
         jax.eval_shape(_check_forms, task, Seed())
     _check_values(task)
@@ -95,8 +90,6 @@ def _check_forms(task: Task, seed: Seed) -> None:
             # Dictionaries are left as they are, so that a wrong kind of result can be named.
             return result if isinstance(result, dict | Measure) else settled(result)
 
-    with explained(f"{type(task).__name__}'s `duration`, `period` or `hold`, which may not be fields,"):
-        round(task.time_limit + task.hold / task.period)
     state, recall = settled(call("reset", Random(seed))), settled(call("initial_recall"))
     readings = call("sense", state, Random(seed))
     observation = call("observation", readings, recall)

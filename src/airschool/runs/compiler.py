@@ -17,6 +17,9 @@ CACHE_BYTES = 2**30
 # Less effort compiles up to twice as soon and runs slower, which pays for a program that runs briefly.
 Effort = Literal["full", "less", "least"]
 
+# Each program is itself compiled on several cores, so more at once would only add to the peak of memory.
+_compilers = ThreadPoolExecutor(2)
+
 
 def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
     pool = ThreadPoolExecutor(1)
@@ -40,7 +43,7 @@ def prepare(
 ) -> Future[jax.stages.Compiled]:
     """Start compiling `function` for arguments like these."""
     # Tracing holds Python's lock, so it gains nothing from a thread. Compiling releases it.
-    return in_background(jit(function, effort).lower(*arguments).compile)
+    return _compilers.submit(jit(function, effort).lower(*arguments).compile)
 
 
 def check_memory(needed: int) -> None:

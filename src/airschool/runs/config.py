@@ -91,9 +91,11 @@ class Config:
                 raise unknown(
                     "setting", key, known + [f"vehicle.{key}" for key in MultirotorFile.model_fields]
                 )
-        configured = [
-            settings.configure(module, tables.section(chosen, name), name) for name, module in modules.items()
-        ]
+        with checker.explained(f"Applying the settings to {source.name}"):
+            configured = [
+                settings.configure(module, tables.section(chosen, name), name)
+                for name, module in modules.items()
+            ]
         config = Config(source, learner, check_seed(seed), vehicle, *configured)
         config._check_pairing()
         return config

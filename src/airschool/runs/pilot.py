@@ -33,6 +33,7 @@ class Pilot:
         self._controller = controller
         self._observation_size = sizes(controller.task).observation
         fresh, self._unflatten = ravel_pytree(settled(controller.initial_memory()))
+        self._recurrent = bool(jax.tree.leaves(controller.initial_memory().network))
         self._fresh = np.asarray(fresh)
         self._memory: np.ndarray | None = None
         self._act, self._predict = self._compile(self._act_once), self._compile(self._predict_once)
@@ -74,16 +75,18 @@ class Pilot:
         inputs[..., 3:6] = 0
         if not (abs(np.linalg.norm(inputs[..., 6:10], axis=-1) - 1) < 0.5).all():
             raise InputError("`quaternion` must have unit length, in the order w, x, y, z.")
-        return self._call(self._act, inputs)
+        return self._call(self._act, inputs, remembers=True)
 
     def predict(self, observation: ArrayLike) -> np.ndarray:
         """The action for an observation of the task's Gymnasium environment."""
         inputs = _side_by_side({"observation": _numbers("observation", observation, self._observation_size)})
-        return self._call(self._predict, inputs)
+        return self._call(self._predict, inputs, remembers=self._recurrent)
 
-    def _call(self, program: Any, inputs: np.ndarray) -> np.ndarray:
+    def _call(self, program: Any, inputs: np.ndarray, remembers: bool) -> np.ndarray:
         batch, size = inputs.shape[:-1], len(self._fresh)
-        memory = np.broadcast_to(self._fresh, (*batch, size)) if self._memory is None else self._memory
+        memory = self._memory
+        if memory is None or not remembers:
+            memory = np.broadcast_to(self._fresh, (*batch, size))
         if memory.shape[:-1] != batch:
             raise InputError("The number of vehicles has changed since the last call. Call `reset()` first.")
         result = np.array(program(np.concatenate([memory, inputs], axis=-1, dtype=np.float32)))
@@ -91,7 +94,8 @@ class Pilot:
             raise InputError(
                 "The input is too large for the policy to give a finite answer. Check its units."
             )
-        self._memory = result[..., :size]
+        if remembers:
+            self._memory = result[..., :size]
         return result[..., size:].copy()
 
     def _compile(self, step: Step) -> Any:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from airschool.control.controller import Controller
 from airschool.core.actions import Continuous
 from airschool.core.random import Random
-from airschool.core.settings import Inheriting
+from airschool.core.settings import PlainSettings
 from airschool.core.vector import Scalar
 
 
@@ -24,7 +24,7 @@ class Measure(eqx.Module):
     counts: Scalar = True  # whether this step is taken in
 
 
-class Task(Inheriting):
+class Task(PlainSettings):
     """The world is `reset`, `step` and `sense`. The judge is `rewards`, `endings`, `at_goal` and
     `measures`. The aircraft itself runs `observation`, `features`, `command` and `remember`, which
     therefore never see the state or a random number.
@@ -34,6 +34,7 @@ class Task(Inheriting):
     period: eqx.AbstractVar[float]  # s between actions
     duration: eqx.AbstractVar[float]  # s before the episode is cut off
     hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
+    always_static: ClassVar[tuple[str, ...]] = ("period", "duration", "hold")  # they fix the count of steps
     differentiable: ClassVar[bool] = False  # whether the rewards have a useful slope in the actions
     default_vehicle: ClassVar[str | None] = None  # a preset, for a task that has a `vehicle` field
     # Settings that suit each learner. The first learner is the default.
