@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
 NAME = "airschool.gym:airschool/Hover-v0"
 SETTINGS = {"task.control": "rates"}
@@ -30,7 +31,9 @@ def score(model):
 
 def main():
     torch.set_num_threads(1)
-    envs = make_vec_env(lambda: gymnasium.make(NAME, settings=SETTINGS), n_envs=16)
+    envs = VecNormalize(
+        make_vec_env(lambda: gymnasium.make(NAME, settings=SETTINGS), n_envs=16), norm_obs=False
+    )
     model = PPO(
         "MlpPolicy",
         envs,

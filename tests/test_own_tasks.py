@@ -78,6 +78,13 @@ def test_a_task_objects_values_win_over_the_recipe_and_lose_to_the_settings():
     assert (config.task.reward.jitter, config.task.reward.near) == (0.9, 2)
 
 
+def test_plain_assignment_changes_an_inherited_default():
+    class Longer(Hover):
+        duration = 9.0
+
+    assert (make_config(Longer).task.time_limit, make_config(Hover).task.time_limit) == (900, 500)
+
+
 def test_plain_fields_are_settings():
     class Plain(Mirror):
         duration: float = 3.0

@@ -1,6 +1,7 @@
 """Settings: each is declared once, on the module that uses it, with its default, range and help."""
 
 import dataclasses
+import inspect
 import operator
 import typing
 from collections.abc import Iterator, Mapping
@@ -45,19 +46,21 @@ class PlainSettings(eqx.Module):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        annotations = inspect.get_annotations(cls)
         for name, default in list(vars(cls).items()):
             inherited = cls.__dataclass_fields__.get(name)
             plain = all(isinstance(part, int | float | str) for part in _parts(default))
             if isinstance(default, dataclasses.Field):
                 continue
             if inherited and inherited.metadata.keys() & {"help", "group"}:
-                cls.__annotations__[name] = inherited.type
+                annotations[name] = inherited.type
                 if "group" in inherited.metadata:
                     setattr(cls, name, group(default))
                 else:
                     setattr(cls, name, dataclasses.field(default=default, metadata=inherited.metadata))
-            elif plain and "ClassVar" not in str(cls.__annotations__.get(name, ClassVar)):
+            elif plain and "ClassVar" not in str(annotations.get(name, ClassVar)):
                 setattr(cls, name, setting(default, "", static=name in cls.always_static or None))
+        cls.__annotations__ = annotations
 
 
 def declared(module: eqx.Module) -> Iterator[tuple[str, eqx.Module, dataclasses.Field[Any]]]:
