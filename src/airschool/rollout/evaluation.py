@@ -32,7 +32,6 @@ class Results(NamedTuple):
 
     success: Scalar
     total_reward: Scalar
-    steps: Scalar
     endings: dict[str, Scalar]
     measures: dict[str, Measure]
 
@@ -60,7 +59,7 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
     def step(episode: Episode, memory: Any, results: Results) -> tuple[Episode, Any, Results]:
         episode, memory, _, outcome, measures = _step(task, controller, episode, memory)
         measures = {name: _taken_in(results.measures[name], measure) for name, measure in measures.items()}
-        latest = Results(outcome.success, episode.total_reward, episode.steps, outcome.endings, measures)
+        latest = Results(outcome.success, episode.total_reward, outcome.endings, measures)
         return episode, memory, select(_ended(results), results, latest)
 
     size = starts.steps.shape
@@ -76,7 +75,7 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
         )
         for name, measure in measures.items()
     }
-    results = Results(outcome.success, starts.total_reward, starts.steps, outcome.endings, measures)
+    results = Results(outcome.success, starts.total_reward, outcome.endings, measures)
     memory = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), memory)
     return jax.lax.while_loop(
         lambda flying: ~_ended(flying[2]).all(),
