@@ -45,7 +45,7 @@ class HillClimb(Learner):
 
     def iterate(self, task: Task, state: Climb, progress: Scalar) -> tuple[Climb, Metrics]:
         weights, unflatten = ravel_pytree(state.policy.network)
-        # Some candidates stay close however far the spread has grown, so the search cannot lose its way back.
+        # Some candidates stay close however far the spread has grown, so small gains can still be found.
         scales = jnp.geomspace(self.least_spread, 2 * state.spread, self.population).at[0].set(0)
         candidates = weights + scales[:, None] * Random(state.seed).normal((self.population, len(weights)))
         returns, seen, metrics = try_out(

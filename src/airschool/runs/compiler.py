@@ -62,7 +62,7 @@ def memory_of(program: jax.stages.Compiled) -> int:
 
 
 def _options(effort: Effort) -> dict[str, Any]:
-    # XLA refuses an option that it does not know, so only the versions that were tried get any.
+    # XLA refuses an option that it does not know. These exist in JAX 0.10 and 0.12; later ones get none.
     version = jax.__version_info__[:2]
     if jax.default_backend() != "cpu" or version > (0, 12):
         return {}
