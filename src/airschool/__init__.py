@@ -7,17 +7,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from airschool.core.actions import Continuous
+    from airschool.core.actions import Continuous, Discrete
     from airschool.core.errors import AirschoolError, InputError, TrainingError
+    from airschool.core.measure import Measure
     from airschool.core.settings import setting
     from airschool.core.vector import Vector
     from airschool.runs.run import Run, load, train
     from airschool.sensors.readings import Target
-    from airschool.tasks.task import Measure, Task
+    from airschool.tasks.task import Task
 
 __all__ = [
     "AirschoolError",
     "Continuous",
+    "Discrete",
     "InputError",
     "Measure",
     "Run",
@@ -33,6 +35,7 @@ __all__ = [
 _MODULES = (
     "core.errors",
     "core.actions",
+    "core.measure",
     "core.settings",
     "core.vector",
     "sensors.readings",

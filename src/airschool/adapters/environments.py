@@ -6,12 +6,13 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from airschool.adapters.stepper import Stepper
+from airschool.core.actions import Continuous
 from airschool.core.errors import InputError
 from airschool.core.random import Seed
 from airschool.rollout.episode import sizes
@@ -32,9 +33,14 @@ def _build(
     return config.task
 
 
-def _spaces(task: Task) -> tuple[Box, Box]:
-    largest = np.finfo(np.float32).max
-    return Box(-largest, largest, (sizes(task).observation,)), Box(task.actions.low, task.actions.high)
+def _spaces(task: Task) -> tuple[Box, gymnasium.Space]:
+    largest, actions = np.finfo(np.float32).max, task.actions
+    observations = Box(-largest, largest, (sizes(task).observation,))
+    if isinstance(actions, Continuous):
+        return observations, Box(actions.low, actions.high)
+    return observations, Discrete(*actions.counts) if len(actions.counts) == 1 else MultiDiscrete(
+        np.array(actions.counts)
+    )
 
 
 class Env(gymnasium.Env):

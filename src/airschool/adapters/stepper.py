@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.actions import Discrete
 from airschool.core.errors import InputError
 from airschool.core.random import Seed
 from airschool.core.trees import blank
@@ -57,7 +58,7 @@ class Stepper:
         return observations[which]
 
     def step(self, actions: Any, shape: tuple[int, ...]) -> Result:
-        """`actions` must have `shape`. Values past the limits are clipped; unusable ones change nothing."""
+        """`actions` must have `shape`. Continuous ones are clipped to the limits; unusable ones change nothing."""
         if self._words is None:
             raise InputError("Call `reset()` before the first `step()`.")
         try:
@@ -68,6 +69,9 @@ class Stepper:
             raise InputError(f"The action must have shape {shape}, not {actions.shape}.")
         if not np.isfinite(actions).all():
             raise InputError("The action holds a value that is not a finite number.")
+        spec = self._task.actions
+        if isinstance(spec, Discrete) and (actions != np.clip(actions.round(), 0, spec.high)).any():
+            raise InputError(f"The action must be a whole number from 0 to {spec.high}.")
         self._words, observations, rest = self._step(self._words, actions.reshape(self._size, -1))
         rest = np.array(rest)
         return Result(np.array(observations), rest[0], *(rest[1:] > 0))
@@ -80,7 +84,8 @@ class Stepper:
         task = self._task
 
         def step(episode: Episode, action: jax.Array) -> Any:
-            action = action.clip(task.actions.low, task.actions.high)
+            low, high = task.actions.low, task.actions.high
+            action = action.reshape(low.shape).clip(low, high).astype(low.dtype)
             return episodes.act(task, episode, action, episodes.sense(task, episode))
 
         batch, outcome = jax.vmap(step)(self._unpack(words), actions)

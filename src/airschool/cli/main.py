@@ -124,9 +124,9 @@ def fly(
 def show(vehicle: Annotated[str, typer.Argument(metavar="NAME|FILE")], as_json: AsJson = False) -> None:
     """Check a vehicle, and show what follows from its numbers."""
     from airschool.core import tables
-    from airschool.vehicles.file import MultirotorFile
+    from airschool.vehicles import kinds
 
-    summary = MultirotorFile.parse(tables.nest(tables.read_toml(catalogue.find(vehicle))), vehicle).summary()
+    summary = kinds.parse(tables.nest(tables.read_toml(catalogue.find(vehicle))), vehicle).summary()
     if as_json:
         print(json.dumps({name: value for name, (value, _) in summary.items()}))
     else:

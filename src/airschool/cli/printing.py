@@ -99,8 +99,28 @@ def comparison(result: dict[str, Any]) -> None:
         if any(counts):
             table.add_row(f"ended: {ending.replace('_', ' ')}", *map(str, counts))
     _out.print(table)
+    network(result["network"])
     if result["baseline"] and result["baseline"]["success_rate"] > result["policy"]["success_rate"]:
         say("The baseline succeeds more often than this policy.")
+
+
+def network(findings: Mapping[str, Any]) -> None:
+    say(
+        "The network has {weights:,} weights, and does {multiply_adds:,} multiply-adds a step.".format(
+            **findings
+        )
+    )
+    if "spikes" in findings:
+        say(
+            "Its {neurons} neurons fire {spikes:.1f} spikes a step ({firing_share:.1%}), for "
+            "{synaptic_operations:,.0f} synaptic operations. An MLP of its size does {mlp_multiply_adds:,} "
+            "multiply-adds.".format(**findings)
+        )
+    if "estimate_error" in findings:
+        errors = (f"{name} {error:.2f}" for name, error in findings["estimate_error"].items())
+        say(f"RMS error of the last estimate, where each quantity spans -1 to 1: {', '.join(errors)}.")
+        if findings["unresolved"]:
+            say(f"Flight hardly tells these from the others: {', '.join(findings['unresolved'])}.")
 
 
 def flight(columns: Mapping[str, Any], saved: Path | None) -> None:

@@ -5,12 +5,19 @@ from typing import Any
 
 import equinox as eqx
 
+from airschool.core.measure import Measure
+from airschool.core.vector import Scalar
+
 
 class Controller(eqx.Module):
     """A deterministic map from readings to commands, for one vehicle."""
 
     def initial_memory(self) -> Any:
         return ()
+
+    def probes(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
+        """Its inner workings, for evaluation to follow. `dynamics` is the task's hidden truth."""
+        return {}
 
     @abc.abstractmethod
     def act(self, memory: Any, readings: Any) -> tuple[Any, Any]:

@@ -34,3 +34,36 @@ class Continuous(eqx.Module):
 
     def from_output(self, output: jax.Array) -> jax.Array:
         return clip(self.neutral + jnp.dot(self.steering, output, precision="highest"), self.low, self.high)
+
+
+class Discrete(eqx.Module):
+    """One choice among each of `counts` options. The action is a whole number, or one for each count.
+
+    A network scores every option, and the best of each group is taken.
+    """
+
+    counts: tuple[int, ...] = eqx.field(static=True)
+
+    def __init__(self, *counts: int) -> None:
+        self.counts = counts
+
+    @property
+    def outputs(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def high(self) -> np.ndarray:
+        return (np.array(self.counts, np.int32) - 1).squeeze()
+
+    @property
+    def low(self) -> np.ndarray:
+        return np.zeros_like(self.high)
+
+    def heads(self, output: jax.Array) -> list[jax.Array]:
+        return jnp.split(output, np.cumsum(self.counts[:-1], dtype=int), axis=-1)
+
+    def from_output(self, output: jax.Array) -> jax.Array:
+        return jnp.stack([head.argmax() for head in self.heads(output)]).reshape(self.low.shape)
+
+
+Actions = Continuous | Discrete

@@ -16,8 +16,18 @@ from airschool.core.errors import InputError, unknown
 Configurable = TypeVar("Configurable", bound=eqx.Module)
 
 
-def setting(default: Any, help: str, unit: str = "", *, static: bool | None = None, **limits: float) -> Any:
-    """Declare a field that `--set` can change. `limits` are `gt`, `ge`, `lt`, `le` and `max_length`.
+def _ordered(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError("the lower end comes first")
+    return span
+
+
+Span = Annotated[tuple[float, float], pydantic.AfterValidator(_ordered)]  # the two ends of a range
+
+
+def setting(default: Any, help: str, unit: str = "", *, static: bool | None = None, **limits: Any) -> Any:
+    """Declare a field that `--set` can change. `limits` are `gt`, `ge`, `lt`, `le` `min_length` and `max_length`,
+    or `within=(low, high)` for both ends of a `Span`.
 
     Real numbers are passed to compiled code, so changing one compiles nothing. Anything else, or a
     number marked `static`, shapes the program.
@@ -27,9 +37,9 @@ def setting(default: Any, help: str, unit: str = "", *, static: bool | None = No
     return eqx.field(default=default, static=static, metadata={"help": help, "unit": unit, "limits": limits})
 
 
-def group(default: eqx.Module) -> Any:
-    """Declare a field that holds further settings, reached as `name.setting`."""
-    return eqx.field(default_factory=lambda: default, metadata={"group": True})
+def group(default: eqx.Module, without: tuple[str, ...] = ()) -> Any:
+    """Declare a field that holds further settings, reached as `name.setting`, but for those in `without`."""
+    return eqx.field(default_factory=lambda: default, metadata={"group": without})
 
 
 def derived() -> Any:
@@ -68,7 +78,8 @@ def declared(module: eqx.Module) -> Iterator[tuple[str, eqx.Module, dataclasses.
     for field in dataclasses.fields(module):
         if "group" in field.metadata:
             for key, owner, inner in declared(getattr(module, field.name)):
-                yield f"{field.name}.{key}", owner, inner
+                if key not in field.metadata["group"]:
+                    yield f"{field.name}.{key}", owner, inner
         elif "help" in field.metadata:
             yield field.name, module, field
 
@@ -106,13 +117,20 @@ def _parts(value: Any) -> tuple[Any, ...]:
 
 def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any]) -> Any:
     kind = typing.get_type_hints(type(owner), include_extras=True)[field.name]
-    limited: Any = Annotated[kind, pydantic.Field(**field.metadata["limits"])]
+    limits = dict(field.metadata["limits"])
+    if within := limits.pop("within", None):
+        end: Any = Annotated[float, pydantic.Field(ge=within[0], le=within[1])]
+        kind = Annotated[tuple[end, end], pydantic.AfterValidator(_ordered)]
+    limited: Any = Annotated[kind, pydantic.Field(**limits)]
     adapter = pydantic.TypeAdapter(limited, config=pydantic.ConfigDict(allow_inf_nan=False))
     try:
         return adapter.validate_python(value)
     except pydantic.ValidationError as error:
         reason = (
-            error.errors()[0]["msg"].replace("Input", "it").replace("Field required", "it has too few values")
+            error.errors()[0]["msg"]
+            .removeprefix("Value error, ")
+            .replace("Input", "it")
+            .replace("Field required", "it has too few values")
         )
         raise InputError(f"{key} cannot be {value!r}: {reason}. {field.metadata['help']}".strip()) from None
 

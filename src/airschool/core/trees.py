@@ -1,6 +1,8 @@
 """Small operations on records of arrays."""
 
-from collections.abc import Callable
+import functools
+import operator
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import jax
@@ -30,3 +32,27 @@ def blank(function: Callable[..., Tree], *arguments: Any, batch: tuple[int, ...]
 
 def is_real(leaf: Any) -> bool:
     return jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+
+
+def any_of(conditions: Mapping[str, Scalar]) -> Scalar:
+    return functools.reduce(operator.or_, conditions.values())
+
+
+def batch_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """Under `vmap`, call `function` once with the batch as a last axis, which it must broadcast over.
+
+    A CPU steps through (14, batch) arrays several times faster than through (batch, 14) ones.
+    """
+    wrapped = jax.custom_batching.custom_vmap(function)
+
+    @wrapped.def_vmap
+    def over_batch(size: int, batched: Any, *arguments: Any) -> tuple[Tree, Any]:
+        def to_last(leaf: jax.Array, has_batch: bool) -> jax.Array:
+            return jnp.moveaxis(leaf if has_batch else jnp.broadcast_to(leaf, (size, *leaf.shape)), 0, -1)
+
+        result = function(*jax.tree.map(to_last, arguments, tuple(batched)))
+        return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), result), jax.tree.map(
+            lambda _: True, result
+        )
+
+    return wrapped

@@ -12,13 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from airschool.core.errors import InputError
 from airschool.core.random import Random, Seed
 from airschool.core.settings import group, setting
 from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam
-from airschool.learners.replay import Replay
+from airschool.learners.replay import Replay, check_capacity
 from airschool.nets.critic import Critic, CriticLayers
 from airschool.nets.policy import Policy
 from airschool.rollout.episode import sizes
@@ -73,15 +72,13 @@ class ActorCritic(Learner):
     critic: CriticLayers = group(CriticLayers(widths=(64, 64), activation="relu"))
     adam: Adam = group(Adam())
 
+    remembers: ClassVar[bool] = False
     squashes: ClassVar[bool] = True
     trains_in_batches: ClassVar[bool] = True
     critic_count: ClassVar[int] = 2
 
     def __check_init__(self) -> None:
-        if self.capacity < self.envs * self.horizon:
-            raise InputError(
-                "learner.capacity must hold at least one round: learner.envs times learner.horizon."
-            )
+        check_capacity(self.capacity, self.envs * self.horizon)
 
     def extra_weights(self, inputs: int, outputs: int, generator: np.random.Generator) -> Any:
         return ()

@@ -33,6 +33,9 @@ class BPTT(Learner):
     window: int = setting(80, "Steps that each gradient looks through.", ge=1, le=10**5)
     learning_rate: float = setting(0.01, "At the start; it falls to zero on a cosine.", gt=0, le=1)
     fade: float = setting(0.995, "The gradient is scaled by this at each step back in time.", gt=0, le=1)
+    slope_limit: float = setting(
+        0.0, "Cap on each episode's slope in its own state; 0 for none.", static=True, ge=0, le=1e6
+    )
     restart: float = setting(0.3, "Share of unfinished episodes replaced before each window.", ge=0, le=1)
     adam: Adam = group(Adam(momentum=0.7, smoothing=0.95, max_norm=0.5))
 
@@ -51,7 +54,9 @@ class BPTT(Learner):
             return slot.restarted(start(task, slot.episode.seed.child(0)), policy.network.initial_memory())
 
         fleet = jax.vmap(prepare)(state.fleet)
-        fleet, gradient, features, metrics = reward_gradient(task, policy, fleet, self.window, self.fade)
+        fleet, gradient, features, metrics = reward_gradient(
+            task, policy, fleet, self.window, self.fade, self.slope_limit
+        )
         downhill = jax.tree.map(jnp.negative, gradient)
         rate = self.learning_rate * cosine(progress)
         network, moments = self.adam.descend(policy.network, downhill, state.moments, rate)

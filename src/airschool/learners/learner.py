@@ -6,9 +6,12 @@ from typing import Any, ClassVar
 import equinox as eqx
 import numpy as np
 
+from airschool.core.actions import Continuous
+from airschool.core.errors import InputError
 from airschool.core.settings import setting
 from airschool.core.vector import Scalar
-from airschool.nets.policy import Policy
+from airschool.nets.policy import Architecture, Policy
+from airschool.rollout.episode import sizes
 from airschool.rollout.fleet import Metrics
 from airschool.tasks.task import Task
 
@@ -19,9 +22,36 @@ class Learner(eqx.Module):
     quick_compile: bool = setting(False, "Compile sooner and run a little slower; suits short runs.")
     iterations: eqx.AbstractVar[int]
     needs_gradients: ClassVar[bool] = False
+    accepts: ClassVar[tuple[type, ...]] = (Continuous,)  # kinds of action
+    remembers: ClassVar[bool] = True  # whether it can train a network that has memory
     squashes: ClassVar[bool] = False  # whether its policies end in a tanh
     trains_in_batches: ClassVar[bool] = False  # which dropout and batch normalisation need
     suggests: ClassVar[dict[str, Any]] = {}  # `network.…` settings, unless the task's recipe says otherwise
+
+    def check(self, name: str, task: Task, network: Architecture) -> None:
+        """Raise `InputError` for a task or network that this learner cannot train."""
+        if not isinstance(task.actions, self.accepts):
+            kind = type(task.actions).__name__.lower()
+            raise InputError(f"The learner {name} cannot learn this task's {kind} actions. Use ppo.")
+        if self.needs_gradients and not task.differentiable:
+            raise InputError(
+                f"The learner {name} needs gradients through the task, which is not marked "
+                "`differentiable`. Use ppo."
+            )
+        if network.remembers and not self.remembers:
+            raise InputError(
+                f"The learner {name} replays single steps, so it cannot train a {network.kind} network, "
+                "which has memory. Use ppo, bptt or es."
+            )
+        if network.kind == "set" and not task.items():
+            raise InputError("A set network needs a task with several things alike, such as herd. Use mlp.")
+        if (network.dropout or network.normalisation == "batch") and not self.trains_in_batches:
+            raise InputError(f"Dropout and batch normalisation work with ddpg, td3 and sac, not {name}.")
+
+    def untrained(self, task: Task, network: Architecture, generator: np.random.Generator) -> Policy:
+        return network.build(
+            sizes(task).features, task.actions.outputs, generator, self.squashes, task.items()
+        )
 
     @abc.abstractmethod
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> Any:

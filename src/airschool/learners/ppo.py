@@ -4,24 +4,27 @@ The critic is a separate feed-forward network that also sees the task's privileg
 predicts normalised returns, so rewards of any size work. A minibatch is a set of whole sequences.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.actions import Actions, Continuous, Discrete
 from airschool.core.errors import InputError
 from airschool.core.random import Random, Seed
 from airschool.core.settings import group, setting
 from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam
-from airschool.nets.distributions import Gaussian
-from airschool.nets.layers import Layers, Network, Widths
+from airschool.nets.distributions import around
+from airschool.nets.layers import Network, Widths
 from airschool.nets.normaliser import Normaliser
-from airschool.nets.policy import Policy
+from airschool.nets.policy import Architecture, Policy
+from airschool.nets.recurrent import unroll
+from airschool.nets.sets import SetNetwork
 from airschool.rollout.episode import sizes
-from airschool.rollout.fleet import Metrics, Slot, Transition, collect, empty_fleet
+from airschool.rollout.fleet import Metrics, Slot, Transition, collect, empty_fleet, restarts
 from airschool.tasks.task import Task
 
 
@@ -44,6 +47,7 @@ class State(NamedTuple):
 class Sequence(NamedTuple):
     """What one slot saw and did, step by step."""
 
+    restarts: jax.Array
     actor_inputs: jax.Array
     critic_inputs: jax.Array
     sample: jax.Array
@@ -56,6 +60,7 @@ class PPO(Learner):
     iterations: int = setting(200, "Rounds of flying and updating.", static=False, ge=1, le=10**8)
     envs: int = setting(256, "Episodes flown side by side.", ge=1, le=2**24)
     horizon: int = setting(32, "Steps that each flies between updates.", ge=1, le=10**5)
+    repeat: int = setting(1, "Periods for which a network without memory holds each action.", ge=1, le=1000)
     epochs: int = setting(4, "Passes over each round's flights.", ge=1, le=1000)
     minibatches: int = setting(8, "Updates in each pass; must divide `envs`.", ge=1, le=2**24)
     learning_rate: float = setting(3e-3, "At the start; it falls to zero in a straight line.", gt=0, le=1)
@@ -67,6 +72,8 @@ class PPO(Learner):
     critic_widths: Widths = setting((64, 64), "Units in each hidden layer of the critic.", max_length=16)
     adam: Adam = group(Adam())
 
+    accepts: ClassVar[tuple[type, ...]] = (Continuous, Discrete)
+
     def __check_init__(self) -> None:
         if self.envs % self.minibatches:
             raise InputError(
@@ -76,7 +83,11 @@ class PPO(Learner):
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> State:
         _, features, privileged = sizes(task)
         inputs = features + privileged
-        critic = Policy(Layers(self.critic_widths).mlp(inputs, 1, generator), Normaliser.fresh((inputs,)))
+        shape, items = Architecture(self.critic_widths), None
+        if isinstance(policy.network, SetNetwork):
+            shape = Architecture(self.critic_widths, policy.network.activation, kind="set")
+            items = policy.network.items._replace(outputs=0)
+        critic = shape.build(inputs, 1, generator, items=items)
         log_spread = np.full(task.actions.outputs, np.log(self.spread), np.float32)
         moments = self.adam.init(Weights(policy.network, log_spread, critic.network))
         fleet = empty_fleet(task, policy.network.initial_memory(), self.envs, generator)
@@ -85,13 +96,14 @@ class PPO(Learner):
     def iterate(self, task: Task, state: State, progress: Scalar) -> tuple[State, Metrics]:
         def explore(memory: Any, features: jax.Array, random: Random) -> tuple[Any, jax.Array, Any]:
             memory, output = state.policy(memory, features)
-            distribution = Gaussian(output, state.log_spread)
+            distribution = around(task.actions, output, state.log_spread)
             sample = distribution.sample(random)
             return memory, task.actions.from_output(sample), (sample, distribution.log_probability(sample))
 
-        fleet, flown, metrics = collect(
-            task, state.fleet, explore, state.policy.network.initial_memory(), self.horizon
-        )
+        # A memory must be trained at the rate at which it will fly.
+        memory = state.policy.network.initial_memory()
+        repeat = 1 if jax.tree.leaves(memory) else self.repeat
+        fleet, flown, metrics = collect(task, state.fleet, explore, memory, self.horizon, repeat)
         seen = jnp.concatenate([flown.features, flown.privileged], axis=-1)
         ahead = jnp.concatenate([flown.next_features, flown.next_privileged], axis=-1)
         values, next_values = (
@@ -101,6 +113,7 @@ class PPO(Learner):
         returns = state.returns.updated(values + advantage)
         sample, log_probability = flown.choice
         sequences = Sequence(
+            restarts(state.fleet, flown),
             state.policy.normalised(flown.features),
             state.critic.normalised(seen),
             sample,
@@ -109,7 +122,7 @@ class PPO(Learner):
             returns(values + advantage),
         )
         weights, moments, losses = self._update(
-            state, jax.tree.map(lambda part: part.swapaxes(0, 1), sequences), progress
+            task.actions, state, jax.tree.map(lambda part: part.swapaxes(0, 1), sequences), progress
         )
         policy = state.policy.using(weights.actor).having_seen(flown.features)
         critic = state.critic.using(weights.critic).having_seen(seen)
@@ -117,11 +130,13 @@ class PPO(Learner):
             policy, weights.log_spread, critic, returns, moments, fleet, state.seed.child(0)
         ), metrics | losses
 
-    def _update(self, state: State, sequences: Sequence, progress: Scalar) -> tuple[Weights, Any, Metrics]:
+    def _update(
+        self, actions: Actions, state: State, sequences: Sequence, progress: Scalar
+    ) -> tuple[Weights, Any, Metrics]:
         def descend(carried: tuple[Weights, Any], slots: jax.Array) -> tuple[tuple[Weights, Any], Metrics]:
             weights, moments = carried
             gradient, losses = jax.grad(self._loss, has_aux=True)(
-                weights, jax.tree.map(lambda part: part[slots], sequences)
+                weights, actions, *jax.tree.map(lambda part: part[slots], (state.fleet.memory, sequences))
             )
             return self.adam.descend(weights, gradient, moments, self.learning_rate * (1 - progress)), losses
 
@@ -132,9 +147,12 @@ class PPO(Learner):
         (weights, moments), losses = jax.lax.scan(descend, (weights, state.moments), order)
         return weights, moments, jax.tree.map(jnp.mean, losses)
 
-    def _loss(self, weights: Weights, batch: Sequence) -> tuple[jax.Array, Metrics]:
-        batch = jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), batch)
-        distribution = Gaussian(weights.actor((), batch.actor_inputs)[1], weights.log_spread)
+    def _loss(
+        self, weights: Weights, actions: Actions, memory: Any, batch: Sequence
+    ) -> tuple[jax.Array, Metrics]:
+        outputs, cost = unroll(weights.actor, memory, batch.actor_inputs, batch.restarts)
+        outputs, batch = jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), (outputs, batch))
+        distribution = around(actions, outputs, weights.log_spread)
         log_ratio = distribution.log_probability(batch.sample) - batch.log_probability
         ratio = jnp.exp(log_ratio)
         gain = jnp.minimum(
@@ -147,7 +165,7 @@ class PPO(Learner):
             "entropy": entropy,
             "divergence": jnp.mean(ratio - 1 - log_ratio),
         }
-        return value_error / 2 - gain - self.entropy * entropy, losses
+        return value_error / 2 - gain - self.entropy * entropy + cost, losses
 
 
 def advantages(

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.errors import InputError
 from airschool.core.random import Random
 from airschool.core.vector import Scalar
 
@@ -32,3 +34,17 @@ class Replay(NamedTuple):
     def sample(self, random: Random, count: int) -> Any:
         places = jnp.minimum(random.uniform(0, self.filled, (count,)).astype(int), self.filled - 1)
         return jax.tree.map(lambda rows: rows[places], self.rows)
+
+
+def check_capacity(capacity: int, round_steps: int) -> None:
+    if capacity < round_steps:
+        raise InputError("learner.capacity must hold at least one round: learner.envs times learner.horizon.")
+
+
+def set_apart(state: Any) -> tuple[Any, Any]:
+    """A learner's replay, which is written in place, and the rest of its state. `eqx.combine` joins them."""
+
+    def is_replay(node: Any) -> bool:
+        return isinstance(node, Replay)
+
+    return eqx.partition(state, jax.tree.map(is_replay, state, is_leaf=is_replay))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
+from airschool.core.actions import Continuous, Discrete
 from airschool.core.random import Random, Seed
 from airschool.core.settings import group, setting
 from airschool.core.vector import Scalar
@@ -38,6 +39,7 @@ class HillClimb(Learner):
     least_spread: float = setting(0.01, "It halves after a success, down to this.", gt=0, le=100)
     most_spread: float = setting(0.1, "It doubles after a failure, up to this.", gt=0, le=100)
 
+    accepts: ClassVar[tuple[type, ...]] = (Continuous, Discrete)
     suggests: ClassVar[dict[str, Any]] = {"network.kind": "linear"}
 
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> Climb:
@@ -73,6 +75,7 @@ class EvolutionStrategy(Learner):
     learning_rate: float = setting(0.02, "At the start; it falls to zero on a cosine.", gt=0, le=1)
     adam: Adam = group(Adam())
 
+    accepts: ClassVar[tuple[type, ...]] = (Continuous, Discrete)
     suggests: ClassVar[dict[str, Any]] = {"network.widths": (16,)}
 
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> Evolution:

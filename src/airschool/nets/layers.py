@@ -15,8 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import Field
 
+from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.settings import setting
+from airschool.core.vector import Scalar
 
 ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "tanh": jnp.tanh,
@@ -35,6 +37,22 @@ class Network(eqx.Module):
 
     @abc.abstractmethod
     def __call__(self, memory: Any, inputs: jax.Array) -> tuple[Any, jax.Array]: ...
+
+    def cost(self, memory: Any) -> Scalar:
+        """What the step that left this memory costs, beside the task's reward."""
+        return 0.0
+
+    def probes(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
+        """Its inner workings, for evaluation to follow. `dynamics` is the task's hidden truth."""
+        return {}
+
+    def findings(self, probed: dict[str, np.ndarray]) -> dict[str, Any]:
+        """Plain facts about it, given each probe's value in each episode."""
+        sizes = [(np.size(leaf), np.ndim(leaf)) for leaf in jax.tree.leaves(self)]
+        return {
+            "weights": sum(size for size, _ in sizes),
+            "multiply_adds": sum(size for size, axes in sizes if axes == 2),
+        }
 
 
 class Dense(eqx.Module):

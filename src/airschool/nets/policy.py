@@ -10,9 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from airschool.core.settings import setting
+from airschool.core.errors import InputError
+from airschool.core.settings import group, setting
 from airschool.nets.layers import Layers, Network
 from airschool.nets.normaliser import Normaliser
+from airschool.nets.recurrent import GRU
+from airschool.nets.sets import Items, SetNetwork
+from airschool.nets.spiking import Neurons, Spiking
 
 
 class Policy(eqx.Module):
@@ -37,12 +41,37 @@ class Policy(eqx.Module):
 
 
 class Architecture(Layers):
-    kind: Literal["linear", "mlp"] = setting("mlp", "The kind of network.")
+    kind: Literal["linear", "mlp", "gru", "spiking", "set"] = setting("mlp", "The kind of network.")
     scale_inputs: bool = setting(True, "Scale the inputs by their running mean and variance.")
+    squash: bool = setting(False, "End in a tanh, which keeps a slope where an action nears its limit.")
+    spiking: Neurons = group(Neurons())
+
+    def __check_init__(self) -> None:
+        if self.kind not in ("linear", "mlp") and not self.widths:
+            raise InputError(f"A {self.kind} network needs at least one layer in network.widths.")
+
+    @property
+    def remembers(self) -> bool:
+        return self.kind in ("gru", "spiking")
 
     def build(
-        self, inputs: int, outputs: int, generator: np.random.Generator, squashed: bool = False
+        self,
+        inputs: int,
+        outputs: int,
+        generator: np.random.Generator,
+        squashed: bool = False,
+        items: Items | None = None,
     ) -> Policy:
-        layers = Layers(widths=()) if self.kind == "linear" else self
-        normaliser = Normaliser.fresh((inputs,)) if self.scale_inputs else None
-        return Policy(layers.mlp(inputs, outputs, generator), normaliser, squashed)
+        network: Network
+        squashed = squashed or self.squash
+        if self.kind == "gru":
+            network = GRU.drawn(self, inputs, outputs, generator)
+        elif self.kind == "set":
+            assert items
+            # A running mean for each place in the list would tell the items apart.
+            return Policy(SetNetwork.drawn(self, items, inputs, outputs, generator), None, squashed)
+        elif self.kind == "spiking":
+            network = Spiking.drawn(inputs, self.widths, outputs, self.spiking, generator)
+        else:
+            network = (Layers(widths=()) if self.kind == "linear" else self).mlp(inputs, outputs, generator)
+        return Policy(network, Normaliser.fresh((inputs,)) if self.scale_inputs else None, squashed)

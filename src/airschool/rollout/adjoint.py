@@ -19,11 +19,12 @@ from airschool.tasks.task import Task
 
 
 def reward_gradient(
-    task: Task, policy: Policy, fleet: Slot, steps: int, fade: Scalar
+    task: Task, policy: Policy, fleet: Slot, steps: int, fade: Scalar, limit: float = 0.0
 ) -> tuple[Slot, Network, jax.Array, Metrics]:
     """Fly `steps` steps. Returns the fleet, the gradient of the mean reward, features and metrics.
 
     An episode that ends earns nothing for the rest of the window, and is not restarted inside it.
+    A `limit` above zero caps the slope of each episode's reward with respect to its state.
     """
     changes: list[Slot] = []
 
@@ -53,11 +54,17 @@ def reward_gradient(
 
         _, pull_back = jax.vjp(smooth, policy.network, reals)
         addition, adjoint = pull_back((adjoint, jnp.float32(1)))
-        return (
-            jax.tree.map(jnp.add, gradient, addition),
-            jax.tree.map(lambda part: part * fade, adjoint),
-        ), None
+        adjoint = jax.tree.map(lambda part: part * fade, adjoint)
+        if limit:
+            adjoint = jax.vmap(_shortened, in_axes=(0, None))(adjoint, limit / len(fleet.ended))
+        return (jax.tree.map(jnp.add, gradient, addition), adjoint), None
 
     zeros = jax.tree.map(jnp.zeros_like, (policy.network, eqx.filter(final, is_real)))
     (gradient, _), _ = jax.lax.scan(backward, zeros, path, reverse=True)
     return eqx.combine(final, fixed), gradient, features, summarise(counts)
+
+
+def _shortened(adjoint: Slot, limit: float) -> Slot:
+    """An unstable flight's slope grows exponentially, and would drown out the rest of its batch."""
+    length = jnp.sqrt(sum(jnp.sum(part * part) for part in jax.tree.leaves(adjoint)))
+    return jax.tree.map(lambda part: part * (limit / jnp.maximum(length, limit)), adjoint)

@@ -11,13 +11,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from airschool.core.actions import Continuous
+from airschool.core.actions import Actions
 from airschool.core.errors import InputError
+from airschool.core.measure import Measure
 from airschool.core.random import Random, Seed
 from airschool.core.trees import settled
 from airschool.rollout import episode as episodes
 from airschool.rollout.episode import Episode
-from airschool.tasks.task import Measure, Task
+from airschool.tasks.task import Task
 
 EPISODES, STEPS = 32, 200  # flown under random actions, in search of numbers that are not finite
 
@@ -75,7 +76,10 @@ def explained(doing: str) -> Iterator[None]:
 def check_task(task: Task) -> None:
     """Raise `InputError` if the task cannot be trained on."""
     name = type(task).__name__
-    _require(isinstance(task.actions, Continuous), f"{name}.actions must be a `Continuous(low, high)`.")
+    _require(
+        isinstance(task.actions, Actions),
+        f"{name}.actions must be a `Continuous(low, high)` or a `Discrete(count)`.",
+    )
     with explained(f"{name}'s `duration` or `period`"):
         _require(task.period > 0 and task.time_limit > 0, f"{name}.period must be above zero.")
     with explained(name):
@@ -96,7 +100,7 @@ def _check_forms(task: Task, seed: Seed) -> None:
     _require_vector("observation", observation)
     _require_vector("features", call("features", observation))
     _require_vector("privileged", call("privileged", state))
-    command = call("command", jnp.asarray(task.actions.neutral), readings, recall)
+    command = call("command", task.actions.from_output(jnp.zeros(task.actions.outputs)), readings, recall)
     after = settled(call("step", state, command, Random(seed)))
     _require_same("state", "reset", state, "step", after)
     _require_same(

@@ -1,14 +1,12 @@
 """One episode of one aircraft, a step at a time. Every rollout is made of these."""
 
-import functools
-import operator
 from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from airschool.core.random import Random, Seed
-from airschool.core.trees import settled
+from airschool.core.trees import any_of, blank, select, settled
 from airschool.core.vector import Scalar
 from airschool.tasks.task import Task
 
@@ -87,7 +85,7 @@ def advance(task: Task, episode: Episode, command: Any) -> tuple[Episode, Outcom
     rewards = {name: jnp.where(sound, term, 0.0) for name, term in rewards.items()}
     endings = {name: jnp.asarray(ending, bool) for name, ending in task.endings(state).items()}
     endings["diverged"] = ~sound
-    terminated = functools.reduce(operator.or_, endings.values())
+    terminated = any_of(endings)
     steps = episode.steps + 1
     truncated = (steps >= task.time_limit) & ~terminated
     held = jnp.where(task.at_goal(state) & sound, episode.held + 1, 0)
@@ -102,3 +100,18 @@ def act(task: Task, episode: Episode, action: jax.Array, readings: Any) -> tuple
     command = task.command(action, readings, episode.recall)
     recall = task.remember(episode.recall, readings, command)
     return advance(task, episode._replace(recall=recall), command)
+
+
+def hold(
+    task: Task, episode: Episode, action: jax.Array, readings: Any, steps: int
+) -> tuple[Episode, Outcome]:
+    """Apply an action for `steps` steps, or until the episode ends. The rewards are added up."""
+    if steps == 1:
+        return act(task, episode, action, readings)
+
+    def step(_: int, so_far: tuple[Episode, Outcome]) -> tuple[Episode, Outcome]:
+        after, outcome = act(task, so_far[0], action, sense(task, so_far[0]))
+        rewards = jax.tree.map(jnp.add, so_far[1].rewards, outcome.rewards)
+        return select(so_far[1].ended, so_far, (after, outcome._replace(rewards=rewards)))
+
+    return jax.lax.fori_loop(0, steps, step, (episode, blank(act, task, episode, action, readings)[1]))

@@ -10,12 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from airschool.control.controller import Controller
+from airschool.core.measure import Measure
 from airschool.core.random import Seed, generator_for
-from airschool.core.trees import blank, select, settled
+from airschool.core.trees import any_of, blank, select, settled
 from airschool.core.vector import Scalar
 from airschool.rollout import episode as episodes
 from airschool.rollout.episode import Episode, Outcome
-from airschool.tasks.task import Measure, Task
+from airschool.tasks.task import Task
 
 # How a measure's running value starts, and takes in one more step.
 _OVER_EPISODE: dict[str, tuple[float, Any]] = {
@@ -34,6 +35,7 @@ class Results(NamedTuple):
     total_reward: Scalar
     endings: dict[str, Scalar]
     measures: dict[str, Measure]
+    probes: dict[str, Measure]  # of the controller
 
 
 def seeds(seed: int, count: int) -> Seed:
@@ -50,7 +52,14 @@ def _step(
 ) -> tuple[Episode, Any, Any, Outcome, Any]:
     memory, command = controller.act(memory, episodes.sense(task, episode))
     after, outcome = episodes.advance(task, episode, command)
-    return after, memory, command, outcome, task.measures(episode.state, command, after.state)
+    measures = task.measures(episode.state, command, after.state)
+    return (
+        after,
+        memory,
+        command,
+        outcome,
+        (measures, controller.probes(memory, task.dynamics(episode.state))),
+    )
 
 
 def fly(task: Task, controller: Controller, starts: Episode) -> Results:
@@ -58,27 +67,20 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
 
     def step(episode: Episode, memory: Any, results: Results) -> tuple[Episode, Any, Results]:
         episode, memory, _, outcome, measures = _step(task, controller, episode, memory)
-        measures = {name: _taken_in(results.measures[name], measure) for name, measure in measures.items()}
-        latest = Results(outcome.success, episode.total_reward, outcome.endings, measures)
-        return episode, memory, select(_ended(results), results, latest)
+        measures = jax.tree.map(_taken_in, (results.measures, results.probes), measures, is_leaf=_is_measure)
+        latest = Results(outcome.success, episode.total_reward, outcome.endings, *measures)
+        return episode, memory, select(any_of(results.endings), results, latest)
 
     size = starts.steps.shape
     memory = settled(controller.initial_memory())
     *_, outcome, measures = blank(
         _step, task, controller, jax.tree.map(lambda leaf: leaf[0], starts), memory, batch=size
     )
-    measures = {
-        name: dataclasses.replace(
-            measure,
-            value=jnp.full(size, _OVER_EPISODE[measure.over_episode][0], jnp.float32),
-            counts=jnp.zeros(size),
-        )
-        for name, measure in measures.items()
-    }
-    results = Results(outcome.success, starts.total_reward, outcome.endings, measures)
+    measures = jax.tree.map(_begun, measures, is_leaf=_is_measure)
+    results = Results(outcome.success, starts.total_reward, outcome.endings, *measures)
     memory = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), memory)
     return jax.lax.while_loop(
-        lambda flying: ~_ended(flying[2]).all(),
+        lambda flying: ~any_of(flying[2].endings).all(),
         lambda flying: jax.vmap(step)(*flying),
         (starts, memory, results),
     )[2]
@@ -106,17 +108,28 @@ def score(results: Results) -> dict[str, Any]:
         "mean_return": float(results.total_reward.mean()),
     }
     for name, measure in results.measures.items():
-        values = (
-            measure.value / np.maximum(measure.counts, 1)
-            if measure.over_episode in ("mean", "rms")
-            else measure.value
-        )
-        values = np.sqrt(values) if measure.over_episode == "rms" else values
-        # An episode that ended before the measure began is the worst there is, not a perfect one.
-        values = np.where(measure.counts > 0, values, np.inf)
-        overall = float(getattr(np, measure.over_episodes)(values))
+        overall = float(getattr(np, measure.over_episodes)(by_episode(measure)))
         summary[name] = overall if np.isfinite(overall) else None
     return summary | {"endings": {name: int(ending.sum()) for name, ending in results.endings.items()}}
+
+
+def by_episode(measure: Measure) -> np.ndarray:
+    """A finished measure's value in each episode."""
+    values = measure.value
+    if measure.over_episode in ("mean", "rms"):
+        values = values / np.maximum(measure.counts, 1)
+    values = np.sqrt(values) if measure.over_episode == "rms" else values
+    # An episode that ended before the measure began is the worst there is, not a perfect one.
+    return np.where(measure.counts > 0, values, np.inf)
+
+
+def _is_measure(node: Any) -> bool:
+    return isinstance(node, Measure)
+
+
+def _begun(measure: Measure) -> Measure:
+    first = jnp.full(measure.value.shape, _OVER_EPISODE[measure.over_episode][0], jnp.float32)
+    return dataclasses.replace(measure, value=first, counts=jnp.zeros_like(first))
 
 
 def _taken_in(running: Measure, step: Measure) -> Measure:
@@ -124,7 +137,3 @@ def _taken_in(running: Measure, step: Measure) -> Measure:
         step.counts, _OVER_EPISODE[step.over_episode][1](running.value, step.value), running.value
     )
     return dataclasses.replace(running, value=value, counts=running.counts + step.counts)
-
-
-def _ended(results: Results) -> Scalar:
-    return sum(results.endings.values()) > 0

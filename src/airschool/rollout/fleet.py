@@ -60,16 +60,19 @@ Explorer = Callable[[Any, jax.Array, Random], tuple[Any, jax.Array, Any]]
 
 
 def collect(
-    task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int
+    task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int, repeat: int = 1
 ) -> tuple[Slot, Transition, Metrics]:
-    """Fly `steps` steps, restarting episodes as they end. Transitions are indexed by step, then slot."""
+    """Fly `steps` steps, restarting episodes as they end. Transitions are indexed by step, then slot.
+
+    Each action is held for `repeat` of the task's periods, which count here as one step.
+    """
 
     def step(slot: Slot, spare: Episode) -> tuple[Slot, tuple[Transition, Metrics]]:
         before, kept, _ = slot.restarted(spare._replace(seed=slot.episode.seed.child(0)), memory)
         readings = episodes.sense(task, before)
         features = task.features(task.observation(readings, before.recall))
         kept, action, choice = explore(kept, features, before.random("learner"))
-        after, outcome = episodes.act(task, before, action, readings)
+        after, outcome = episodes.hold(task, before, action, readings, repeat)
         ahead = task.features(episodes.observe(task, after)), episodes.privileged(task, after)
         transition = Transition(
             features,
@@ -98,17 +101,24 @@ def collect(
     return fleet, transitions, summarise(counts)
 
 
+def restarts(fleet: Slot, flown: Transition) -> jax.Array:
+    """Which of the steps that `fleet` went on to fly began an episode."""
+    return jnp.concatenate([fleet.ended[None], (flown.terminated | flown.truncated)[:-1]])
+
+
 def follow(task: Task, policy: Policy, slot: Slot) -> tuple[Slot, Scalar, tuple[jax.Array, Metrics]]:
     """One step of the policy, with no exploring. Also returns the reward, the features and the tally.
 
-    Nothing restarts the episode. Once it has ended, it earns and counts nothing.
+    Nothing restarts the episode. Once it has ended, it earns and counts nothing. The reward is net of
+    the network's own cost.
     """
     readings = episodes.sense(task, slot.episode)
     features = task.features(task.observation(readings, slot.episode.recall))
     memory, output = policy(slot.memory, features)
     episode, outcome = episodes.act(task, slot.episode, task.actions.from_output(output), readings)
     reward, counts = jax.tree.map(
-        lambda value: jnp.where(slot.ended, 0.0, value), (outcome.reward, tally(episode, outcome))
+        lambda value: jnp.where(slot.ended, 0.0, value),
+        (outcome.reward - policy.network.cost(memory), tally(episode, outcome)),
     )
     return Slot(episode, memory, slot.ended | outcome.ended), reward, (features, counts)
 

@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from airschool.control.controller import Controller
+from airschool.core.measure import Measure
+from airschool.core.vector import Scalar
 from airschool.nets.policy import Policy
 from airschool.tasks.task import Task
 
@@ -23,6 +25,9 @@ class NeuralController(Controller):
         network, action = self.predict(memory.network, self.task.observation(readings, memory.recall))
         command = self.task.command(action, readings, memory.recall)
         return NeuralMemory(self.task.remember(memory.recall, readings, command), network), command
+
+    def probes(self, memory: NeuralMemory, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
+        return self.policy.network.probes(memory.network, dynamics)
 
     def predict(self, memory: Any, observation: Any) -> tuple[Any, Any]:
         """The network's new memory, and the action for an observation."""

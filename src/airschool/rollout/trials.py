@@ -21,17 +21,17 @@ def try_out(
     Returns their mean returns, the features that the first of them saw, and the metrics of all.
     """
 
-    def fly(network: Any, index: jax.Array) -> tuple[Metrics, jax.Array]:
+    def fly(network: Any, index: jax.Array) -> tuple[jax.Array, Metrics, jax.Array]:
         def step(slot: Slot, _: None) -> tuple[Slot, Any]:
-            after, _, seen = follow(task, policy.using(network), slot)
+            after, reward, seen = follow(task, policy.using(network), slot)
             # An episode's last step is repeated, for nothing, until the time limit.
-            return select(after.ended, slot._replace(ended=after.ended), after), seen
+            return select(after.ended, slot._replace(ended=after.ended), after), (reward, *seen)
 
         first = Slot(episodes.start(task, seed.child(index)), policy.network.initial_memory(), False)
-        _, (features, counts) = jax.lax.scan(step, settled(first), length=task.time_limit)
-        return jax.tree.map(jnp.sum, counts), features
+        _, (rewards, features, counts) = jax.lax.scan(step, settled(first), length=task.time_limit)
+        return rewards.sum(), jax.tree.map(jnp.sum, counts), features
 
-    totals, features = jax.vmap(jax.vmap(fly, in_axes=(None, 0)), in_axes=(0, None))(
+    returns, totals, features = jax.vmap(jax.vmap(fly, in_axes=(None, 0)), in_axes=(0, None))(
         networks, jnp.arange(count)
     )
-    return totals["return"].mean(axis=1), features[0], summarise(totals)
+    return returns.mean(axis=1), features[0], summarise(totals)

@@ -11,6 +11,7 @@ from airschool.control.controller import Controller
 from airschool.core.errors import InputError
 from airschool.core.trees import blank
 from airschool.rollout import evaluation
+from airschool.rollout.neural import NeuralController
 from airschool.runs import compiler
 from airschool.runs.config import check_seed
 from airschool.tasks.task import Task
@@ -32,7 +33,7 @@ class Comparison:
             compiler.prepare(evaluation.fly, world, baseline, starts, effort="least") if baseline else None
         )
 
-    def run(self, policy: Controller, episodes: int, seed: int) -> dict[str, Any]:
+    def run(self, policy: NeuralController, episodes: int, seed: int) -> dict[str, Any]:
         seeds = evaluation.seeds(seed, math.ceil(episodes / BATCH) * BATCH)
 
         def results(fly: Any, controller: Controller | None) -> evaluation.Results:
@@ -47,12 +48,14 @@ class Comparison:
         theirs = (
             compiler.in_background(results, self._fly_baseline, self._baseline) if self._baseline else None
         )
+        probed = {name: evaluation.by_episode(probe) for name, probe in ours.result().probes.items()}
         return {
             "episodes": episodes,
             "seed": seed,
             "policy": evaluation.score(ours.result()),
             "baseline": evaluation.score(theirs.result()) if theirs else None,
             "units": {name: measure.unit for name, measure in ours.result().measures.items()},
+            "network": policy.policy.network.findings(probed),
         }
 
 

@@ -29,21 +29,21 @@ def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 
 
 @functools.lru_cache(maxsize=64)
-def jit(function: Callable[..., Any], effort: Effort = "full") -> Any:
-    """`jax.jit` with the persistent cache."""
+def jit(function: Callable[..., Any], effort: Effort = "full", donate: tuple[int, ...] = ()) -> Any:
+    """`jax.jit` with the persistent cache. The arguments at `donate` are overwritten."""
     if not jax.config.values["jax_compilation_cache_dir"] and (folder := cache.private_folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    return jax.jit(function, compiler_options=_options(effort))
+    return jax.jit(function, donate_argnums=donate, compiler_options=_options(effort))
 
 
 def prepare(
-    function: Callable[..., Any], *arguments: Any, effort: Effort = "full"
+    function: Callable[..., Any], *arguments: Any, effort: Effort = "full", donate: tuple[int, ...] = ()
 ) -> Future[jax.stages.Compiled]:
     """Start compiling `function` for arguments like these."""
     # Tracing holds Python's lock, so it gains nothing from a thread. Compiling releases it.
-    return _compilers.submit(jit(function, effort).lower(*arguments).compile)
+    return _compilers.submit(jit(function, effort, donate).lower(*arguments).compile)
 
 
 def check_memory(needed: int) -> None:

@@ -16,13 +16,12 @@ from airschool.core.random import generator_for
 from airschool.learners.learner import Learner
 from airschool.nets.policy import Architecture, Policy
 from airschool.rollout import checker
-from airschool.rollout.episode import sizes
 from airschool.runs import sources
 from airschool.runs.names import LEARNERS, look_up
 from airschool.runs.sources import Source, TaskLike
 from airschool.tasks.task import Task
-from airschool.vehicles import catalogue
-from airschool.vehicles.file import MultirotorFile
+from airschool.vehicles import catalogue, kinds
+from airschool.vehicles.form import VehicleFile
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Config:
     source: Source
     learner_name: str
     seed: int
-    vehicle: MultirotorFile | None
+    vehicle: VehicleFile | None
     task: Task
     learner: Learner
     network: Architecture
@@ -49,14 +48,17 @@ class Config:
         """Later sources win: defaults, the recipe, a task object's own values, the file, the arguments."""
         source = sources.find(task)
         asked = (tables.read_toml(file) if file else {}) | tables.flatten(changes)
-        filed_learner = str(asked.pop("learner.name", next(iter(source.task.recipes))))
+        recipes, kind = source.task.recipes, f"+{asked.get('network.kind')}"
+        best = next((name for name in recipes if name.endswith(kind)), next(iter(recipes)))
+        filed_learner = str(asked.pop("learner.name", best.removesuffix(kind)))
         filed_seed = asked.pop("seed", 0)
         learner = learner or filed_learner
         vehicle = vehicle or source.task.default_vehicle
         chosen = (
             (tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))}) if vehicle else {})
             | look_up("learner", learner, LEARNERS).suggests
-            | source.task.recipes.get(learner, {})
+            | recipes.get(learner, {})
+            | recipes.get(learner + kind, {})
             | tables.flatten({"task": settings.changed(source.task)})
             | asked
         )
@@ -76,7 +78,7 @@ class Config:
                 raise InputError(
                     "Leave `vehicle` out of the task object, and give it to `train` by name or file."
                 )
-            vehicle = MultirotorFile.parse(tables.nest(tables.section(chosen, "vehicle")), place)
+            vehicle = kinds.parse(tables.nest(tables.section(chosen, "vehicle")), place, task.vehicle_file)
             task = dataclasses.replace(task, vehicle=vehicle.build())
         elif tables.section(chosen, "vehicle"):
             raise InputError(f"The task {source.name} has no vehicle to choose. Leave the vehicle out.")
@@ -89,7 +91,7 @@ class Config:
         for key in chosen:
             if key not in known and not key.startswith("vehicle."):
                 raise unknown(
-                    "setting", key, known + [f"vehicle.{key}" for key in MultirotorFile.model_fields]
+                    "setting", key, known + [f"vehicle.{key}" for key in task.vehicle_file.model_fields]
                 )
         with checker.explained(f"Applying the settings to {source.name}"):
             configured = [
@@ -97,7 +99,7 @@ class Config:
                 for name, module in modules.items()
             ]
         config = Config(source, learner, check_seed(seed), vehicle, *configured)
-        config._check_pairing()
+        config.learner.check(learner, config.task, config.network)
         return config
 
     def table(self) -> dict[str, Any]:
@@ -107,7 +109,8 @@ class Config:
         return tables.flatten(described | {"vehicle": self.vehicle.model_dump() if self.vehicle else {}})
 
     def check_task(self) -> None:
-        """Look for mistakes in a user's task. The tests do that for the built-in ones."""
+        """Refuse what cannot be done, and look for mistakes in a user's task."""
+        self.task.check()
         if self.source.origin:
             checker.check_task(self.task)
 
@@ -122,33 +125,19 @@ class Config:
         changed = Config.from_table(
             self.source, self.learner_name, self.seed, self.table() | changes, "the settings"
         )
-        if changed.vehicle and self.vehicle and len(changed.vehicle.rotor) != len(self.vehicle.rotor):
+        if len(getattr(changed.vehicle, "rotor", ())) != len(getattr(self.vehicle, "rotor", ())):
             raise InputError(
                 "The policy cannot fly a vehicle with another number of rotors. Train a new one."
             )
         return changed.task
 
     def untrained_policy(self) -> Policy:
-        generator = generator_for("weights", self.seed)
-        return self.network.build(
-            sizes(self.task).features, self.task.actions.outputs, generator, self.learner.squashes
-        )
+        return self.learner.untrained(self.task, self.network, generator_for("weights", self.seed))
 
     def initial_state(self) -> Any:
-        return self.learner.init(self.task, self.untrained_policy(), generator_for("training", self.seed))
-
-    def _check_pairing(self) -> None:
-        if (
-            self.network.dropout or self.network.normalisation == "batch"
-        ) and not self.learner.trains_in_batches:
-            raise InputError(
-                f"Dropout and batch normalisation work with ddpg, td3 and sac, not {self.learner_name}."
-            )
-        if self.learner.needs_gradients and not self.task.differentiable:
-            raise InputError(
-                f"The learner {self.learner_name} needs gradients through the task, and {self.source.name} "
-                "is not marked `differentiable`. Use ppo."
-            )
+        return self.learner.init(
+            self.task.practice(), self.untrained_policy(), generator_for("training", self.seed)
+        )
 
 
 def check_seed(seed: Any) -> int:

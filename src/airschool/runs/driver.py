@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from airschool.core.errors import TrainingError
 from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
+from airschool.learners.replay import set_apart
 from airschool.rollout.fleet import Metrics
 from airschool.runs import compiler
 from airschool.runs.checkpoint import Progress
@@ -33,10 +35,10 @@ class Snapshot(NamedTuple):
     trouble: str | None = None  # why the next iteration was thrown away
 
 
-def iterate(learner: Learner, task: Task, state: Any, share_done: Scalar) -> tuple[Any, Metrics]:
-    state, metrics = learner.iterate(task, state, share_done)
+def iterate(learner: Learner, task: Task, replay: Any, rest: Any, share_done: Scalar) -> tuple[Any, Metrics]:
+    state, metrics = learner.iterate(task, eqx.combine(replay, rest), share_done)
     weights = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(state.policy)])
-    return state, metrics | {"finite": jnp.isfinite(weights).all()}
+    return set_apart(state), metrics | {"finite": jnp.isfinite(weights).all()}
 
 
 class Driver:
@@ -44,7 +46,7 @@ class Driver:
 
     def __init__(self, config: Config, folder: Folder) -> None:
         self._folder = folder
-        self._learner, self._task = config.learner, config.task
+        self._learner, self._task = config.learner, config.task.practice()
         state, progress = config.initial_state(), Progress()
         if checkpoint := folder.checkpoint():
             with folder.reading("checkpoint.safetensors"):
@@ -56,8 +58,9 @@ class Driver:
                 iterate,
                 self._learner,
                 self._task,
-                state,
+                *set_apart(state),
                 0.0,
+                donate=(2,),
                 effort="less" if self._learner.quick_compile else "full",
             )
 
@@ -76,16 +79,19 @@ class Driver:
         program = self._program.result()
         compiler.check_memory(compiler.memory_of(program))
         fixed = jax.device_put((self._learner, self._task))
-        next_save = time.monotonic() + SAVE_SECONDS
+        next_save, block = time.monotonic() + SAVE_SECONDS, None
         try:
             while not self.finished and not self._now.trouble:
-                self._now = compiler.in_background(self._block, program, fixed, self._now).result()
+                block = compiler.in_background(self._block, program, fixed, self._now)
+                self._now, block = block.result(), None
                 if self._now.unsaved_rows:
                     watch(self._now.progress, self._now.unsaved_rows[-1])
                 if (started := time.monotonic()) > next_save:
                     self._save()
                     next_save = time.monotonic() + max(SAVE_SECONDS, 20 * (time.monotonic() - started))
         except KeyboardInterrupt:
+            if block and jax.tree.leaves(set_apart(self.state)[0]):
+                self._now = block.result()  # It has overwritten the replay that it started from.
             self._save()
             raise
         self._save()
@@ -98,14 +104,14 @@ class Driver:
 
     def _block(self, program: jax.stages.Compiled, fixed: tuple[Learner, Task], now: Snapshot) -> Snapshot:
         """Iterations are separate calls, so where blocks happen to end cannot change the result."""
-        state, progress, rows = now.state, now.progress, list(now.unsaved_rows)
+        (replay, rest), progress, rows = set_apart(now.state), now.progress, list(now.unsaved_rows)
         started, total = time.perf_counter(), self._learner.iterations
         while progress.iterations < total and progress.seconds - now.progress.seconds < BLOCK_SECONDS:
-            following, arrays = program(*fixed, state, progress.iterations / total)
+            (replay, following), arrays = program(*fixed, replay, rest, progress.iterations / total)
             metrics = {name: float(f"{np.asarray(value):.6g}") for name, value in arrays.items()}
             if trouble := _trouble(metrics):
-                return Snapshot(state, progress, rows, trouble)
-            state, progress = (
+                return Snapshot(eqx.combine(replay, rest), progress, rows, trouble)
+            rest, progress = (
                 following,
                 progress._replace(
                     iterations=progress.iterations + 1,
@@ -114,7 +120,7 @@ class Driver:
                 ),
             )
             rows.append(_row(progress, metrics))
-        return Snapshot(state, progress, rows)
+        return Snapshot(eqx.combine(replay, rest), progress, rows)
 
     def _save(self) -> None:
         state, progress, rows, trouble = self._now

@@ -18,6 +18,15 @@ TASKS = {
     "land": Entry("airschool.tasks.land:Land", "touch down softly on a pad"),
     "track": Entry("airschool.tasks.track:Track", "follow a path"),
     "course": Entry("airschool.tasks.course:Course", "the Udacity exercise, on right physics"),
+    "adapt": Entry("airschool.tasks.adapt:Adapt", "fly a Crazyflie whose dynamics are unknown and change"),
+    "adapt-any": Entry("airschool.tasks.adapt_any:AdaptAny", "fly any quadrotor, told nothing about it"),
+    "lander-2d": Entry("airschool.tasks.lander:Lander2D", "land between the flags, in a plane"),
+    "lander-3d": Entry("airschool.tasks.lander:Lander3D", "land on the pad, in three dimensions"),
+    "pursuit": Entry("airschool.tasks.pursuit:Pursuit", "catch a ball seen by an event camera"),
+    "takeoff": Entry("airschool.tasks.takeoff:Takeoff", "the shortest safe take-off of an aeroplane"),
+    "takeoff-classic": Entry("airschool.tasks.takeoff_classic:TakeoffClassic", "the published model of it"),
+    "herd-one": Entry("airschool.tasks.herd:HerdOne", "drive one ground robot over the green edge"),
+    "herd": Entry("airschool.tasks.herd:Herd", "IARC Mission 7 in full"),
 }
 
 LEARNERS = {
@@ -26,8 +35,12 @@ LEARNERS = {
     "ddpg": Entry("airschool.learners.ddpg:DDPG", "deep deterministic policy gradient"),
     "td3": Entry("airschool.learners.ddpg:TD3", "DDPG with twin critics and a delayed actor"),
     "sac": Entry("airschool.learners.sac:SAC", "soft actor-critic"),
+    "dqn": Entry("airschool.learners.dqn:DQN", "double, duelling deep Q-learning"),
     "hill-climb": Entry("airschool.learners.search:HillClimb", "random search with adaptive noise"),
     "es": Entry("airschool.learners.search:EvolutionStrategy", "an evolution strategy"),
+    "extractor": Entry(
+        "airschool.learners.extractor:Extractor", "a teacher, and a GRU that estimates the dynamics"
+    ),
 }
 
 

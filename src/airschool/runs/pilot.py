@@ -32,6 +32,7 @@ class Pilot:
     def __init__(self, controller: NeuralController) -> None:
         self._controller = controller
         self._observation_size = sizes(controller.task).observation
+        self._action_form = controller.task.actions.low
         fresh, self._unflatten = ravel_pytree(settled(controller.initial_memory()))
         self._recurrent = bool(jax.tree.leaves(controller.initial_memory().network))
         self._fresh = np.asarray(fresh)
@@ -57,8 +58,11 @@ class Pilot:
         target_heading: ArrayLike = 0.0,
     ) -> np.ndarray:
         """Motor commands from 0 to 1, for a multirotor's state in airschool's conventions."""
-        if not isinstance(self._controller.task, MultirotorTask):
-            raise InputError("`act` is for multirotor tasks. Give this task's observation to `predict`.")
+        task = self._controller.task
+        if not (isinstance(task, MultirotorTask) and task.takes_state):
+            raise InputError(
+                "`act` is for multirotors that fly to a target. Give this task's observation to `predict`."
+            )
         position, target = _numbers("position", position, 3), _numbers("target", target, 3)
         parts = {
             "position": position,
@@ -80,7 +84,8 @@ class Pilot:
     def predict(self, observation: ArrayLike) -> np.ndarray:
         """The action for an observation of the task's Gymnasium environment."""
         inputs = _side_by_side({"observation": _numbers("observation", observation, self._observation_size)})
-        return self._call(self._predict, inputs, remembers=self._recurrent)
+        actions, like = self._call(self._predict, inputs, remembers=self._recurrent), self._action_form
+        return actions.reshape(inputs.shape[:-1] + like.shape).astype(like.dtype, copy=False)[()]
 
     def _call(self, program: Any, inputs: np.ndarray, remembers: bool) -> np.ndarray:
         batch, size = inputs.shape[:-1], len(self._fresh)
@@ -104,7 +109,7 @@ class Pilot:
 
         def flat_step(packed: jax.Array) -> jax.Array:
             memory, answer = step(self._unflatten(packed[:size]), packed[size:])
-            return jnp.concatenate([ravel_pytree(memory)[0], answer])
+            return jnp.concatenate([ravel_pytree(memory)[0], answer.ravel()], dtype=jnp.float32)
 
         return compiler.jit(jnp.vectorize(flat_step, signature="(n)->(m)"), effort="least")
 

@@ -9,6 +9,7 @@ from airschool.core.rotation import Quaternion
 from airschool.core.settings import setting
 from airschool.core.vector import ZERO, Scalar, Vector
 from airschool.vehicles.body import Body
+from airschool.vehicles.multirotor import Multirotor
 
 
 class Target(NamedTuple):
@@ -27,6 +28,7 @@ class Readings(NamedTuple):
     velocity: Vector  # m/s, world
     body_rate: Vector  # rad/s, body
     target: Target
+    vehicle: Multirotor | None = None  # for a baseline that is told what it flies; never for a policy
 
 
 class Noise(eqx.Module):

@@ -12,14 +12,16 @@ from airschool.control.geometric import Geometric
 from airschool.control.rates import RateLoop
 from airschool.core.actions import Continuous
 from airschool.core.errors import InputError
+from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.rotation import Quaternion
 from airschool.core.settings import derived, setting
+from airschool.core.trees import any_of
 from airschool.core.vector import ZERO, Scalar, Vector
 from airschool.sensors.readings import Readings, Target
 from airschool.tasks import onboard
 from airschool.tasks.recipes import recipe
-from airschool.tasks.task import Measure, Task
+from airschool.tasks.task import Task
 from airschool.vehicles.body import Body
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
@@ -174,7 +176,7 @@ class Course(Task):
         # half the world further away, which is more than any flight of the default length can cost.
         rate = jax.lax.stop_gradient(jnp.minimum(sum(terms.values()), 0.0))
         rate = rate - REPEATS * (self.distance_cost * HALF_WIDTH + self.rotation_cost * 3 * jnp.pi)
-        ended = sum(self.endings(after).values()) > 0
+        ended = any_of(self.endings(after))
         return terms | {"crash": jnp.where(ended, rate * (self.time_limit - after.steps + 1), 0.0)}
 
     def endings(self, state: State) -> dict[str, Scalar]:

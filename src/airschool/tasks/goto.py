@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 
 from airschool.control.gains import Gains
+from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.settings import group, setting
 from airschool.core.vector import Scalar, Vector
@@ -12,7 +13,6 @@ from airschool.sensors.readings import Readings, Target
 from airschool.tasks.multirotor import Flight, MultirotorTask
 from airschool.tasks.onboard import Recall
 from airschool.tasks.recipes import recipes
-from airschool.tasks.task import Measure
 from airschool.tasks.throw import Throw
 from airschool.vehicles.multirotor import MultirotorState
 

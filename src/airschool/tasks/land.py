@@ -6,14 +6,15 @@ import jax.numpy as jnp
 
 from airschool.control.controller import Controller
 from airschool.control.geometric import Geometric
+from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.settings import group, setting
+from airschool.core.trees import any_of
 from airschool.core.vector import UP, ZERO, Scalar, Vector, clip
 from airschool.sensors.readings import Readings, Target
 from airschool.tasks.multirotor import Flight, MultirotorTask, Weights
 from airschool.tasks.onboard import Recall
 from airschool.tasks.recipes import recipes
-from airschool.tasks.task import Measure
 from airschool.tasks.throw import Throw
 from airschool.vehicles.multirotor import MultirotorState
 
@@ -70,7 +71,7 @@ class Land(MultirotorTask):
 
     def rewards(self, before: Flight, command: Vector, after: Flight) -> dict[str, Scalar]:
         error, velocity = self.error(after), after.body.velocity
-        missed = sum(self.endings(after).values()) > 0
+        missed = any_of(self.endings(after))
         sinking = Vector(velocity.z - descent(error)).norm(0.03)
         return super().rewards(before, command, after) | {
             "position": -self.reward.position * off_centre(error),

@@ -12,6 +12,7 @@ from airschool.control.gains import Gains
 from airschool.control.geometric import Geometric
 from airschool.control.rates import RateLoop
 from airschool.core.actions import Continuous
+from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.settings import derived, group, setting
 from airschool.core.vector import ZERO, Scalar, Vector
@@ -19,7 +20,7 @@ from airschool.sensors.delay import DelayLine
 from airschool.sensors.readings import Noise, Readings, Target
 from airschool.tasks import onboard
 from airschool.tasks.onboard import Recall
-from airschool.tasks.task import Measure, Task
+from airschool.tasks.task import Task
 from airschool.vehicles.body import Body, meet_ground
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
@@ -79,6 +80,7 @@ class MultirotorTask(Task):
     differentiable: ClassVar[bool] = True
     default_vehicle: ClassVar[str] = "crazyflie"
     gains: ClassVar[Gains] = Gains()  # of the baseline and the inner loop
+    takes_state: ClassVar[bool] = True  # whether its readings are the arguments of `Pilot.act`
     has_ground: ClassVar[bool] = False  # at z = 0
 
     def __post_init__(self) -> None:
@@ -105,16 +107,20 @@ class MultirotorTask(Task):
         return Flight(
             body=body,
             rotor_speeds=rotor_speeds,
-            variation=self.randomise.draw(random, self.vehicle.rotors),
+            variation=self.randomise.draw(random, self.vehicle),
             air=self.wind.start(random),
             delay=DelayLine.filled(self.initial_recall().rotor_speeds, random.uniform(0, longest), longest),
             impact=0.0,
             goal=goal,
         )
 
+    def flown(self, state: Flight) -> Multirotor:
+        """The vehicle as it really is, now."""
+        return state.variation.apply(self.vehicle)
+
     def step(self, state: Flight, command: Vector, random: Random) -> Flight:
         delay, arriving = state.delay.push(command)
-        vehicle = state.variation.apply(self.vehicle)
+        vehicle = self.flown(state)
         motion = MultirotorState(state.body, state.rotor_speeds)
         motion = vehicle.fly(motion, arriving, state.air.velocity, self.period, self.substeps)
         body, impact = (

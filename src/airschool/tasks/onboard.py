@@ -62,14 +62,15 @@ def rate_actions(vehicle: Multirotor, handling: Handling) -> Continuous:
 def motion(readings: Readings) -> Vector:
     """Errors in position, velocity and tilt, and the rates: 12 numbers in the body frame."""
     attitude, target = readings.quaternion, readings.target
-    error = attitude.to_body(readings.position - target.position)
-    # Saturating keeps a far target inside the range that was trained on.
-    return Vector(
-        *(error / error.norm(0.5) * 1.2),
-        *(attitude.to_body(readings.velocity - target.velocity) * 0.55),
-        *((attitude.vertical() - UP) * 1.4),
-        *readings.body_rate,
+    error, velocity = readings.position - target.position, readings.velocity - target.velocity
+    return scaled_motion(
+        attitude.to_body(error), attitude.to_body(velocity), attitude.vertical(), readings.body_rate
     )
+
+
+def scaled_motion(error: Vector, velocity: Vector, vertical: Vector, body_rate: Vector) -> Vector:
+    # Saturating keeps a far target inside the range that was trained on.
+    return Vector(*(error / error.norm(0.5) * 1.2), *(velocity * 0.55), *((vertical - UP) * 1.4), *body_rate)
 
 
 def observed(vehicle: Multirotor, efforts: Vector, readings: Readings, recall: Recall) -> Vector:
@@ -86,14 +87,18 @@ def observed(vehicle: Multirotor, efforts: Vector, readings: Readings, recall: R
     )
 
 
+def drifted(drift: Vector, readings: Readings, period: float) -> Vector:
+    """The integral of small position errors. It leaks, so it stays bounded however long the flight."""
+    error = readings.quaternion.to_body(readings.position - readings.target.position)
+    nearness = jax.lax.stop_gradient(jnp.maximum(1 - error.dot(error) * NEAR**-2, 0.0))
+    return drift * (1 - period / 10) + error * (nearness * period)
+
+
 def remembered(
     vehicle: Multirotor, period: float, recall: Recall, readings: Readings, command: Vector
 ) -> Recall:
-    error = readings.quaternion.to_body(readings.position - readings.target.position)
-    nearness = jax.lax.stop_gradient(jnp.maximum(1 - error.dot(error) * NEAR**-2, 0.0))
-    # Both integrals leak, so they stay bounded however long the flight.
     return Recall(
         rotor_speeds=vehicle.spin(recall.rotor_speeds, command, period)[1],
-        drift=recall.drift * (1 - period / 10) + error * (nearness * period),
+        drift=drifted(recall.drift, readings, period),
         turn=recall.turn * (1 - period / 2) + readings.body_rate.z * period,
     )

@@ -52,6 +52,9 @@ class Path(NamedTuple):
 
         return Path((wave(), wave()))
 
+    def later(self, seconds: Scalar) -> Path:
+        return self._replace(time=self.time + seconds)
+
     def target(self) -> Target:
         position, velocity, acceleration, jerk = CENTRE, ZERO, ZERO, ZERO
         for amplitude, frequency, phase in self.waves:

@@ -1,27 +1,21 @@
 """What a task is: a few small, pure functions that describe one episode of one aircraft."""
 
 import abc
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
 from airschool.control.controller import Controller
-from airschool.core.actions import Continuous
+from airschool.core.actions import Actions
+from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.settings import PlainSettings
 from airschool.core.vector import Scalar
-
-
-class Measure(eqx.Module):
-    """A physical quantity at one step, and how evaluation sums it up."""
-
-    value: Scalar
-    unit: str = eqx.field(static=True)
-    over_episode: Literal["last", "mean", "rms", "max", "min"] = eqx.field(static=True, default="last")
-    over_episodes: Literal["median", "mean"] = eqx.field(static=True, default="median")
-    counts: Scalar = True  # whether this step is taken in
+from airschool.nets.sets import Items
+from airschool.vehicles.file import MultirotorFile
+from airschool.vehicles.form import VehicleFile
 
 
 class Task(PlainSettings):
@@ -30,14 +24,16 @@ class Task(PlainSettings):
     therefore never see the state or a random number.
     """
 
-    actions: eqx.AbstractVar[Continuous]
+    actions: eqx.AbstractVar[Actions]
     period: eqx.AbstractVar[float]  # s between actions
     duration: eqx.AbstractVar[float]  # s before the episode is cut off
     hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
     always_static: ClassVar[tuple[str, ...]] = ("period", "duration", "hold")  # they fix the count of steps
     differentiable: ClassVar[bool] = False  # whether the rewards have a useful slope in the actions
     default_vehicle: ClassVar[str | None] = None  # a preset, for a task that has a `vehicle` field
-    # Settings that suit each learner. The first learner is the default.
+    vehicle_file: ClassVar[type[VehicleFile]] = MultirotorFile  # the kind of vehicle that it takes
+    # Settings that suit each learner. The first is the default. An entry such as "ppo+spiking" is added
+    # for that kind of network, and makes that learner its default.
     recipes: ClassVar[dict[str, dict[str, Any]]] = {"ppo": {}}
 
     @abc.abstractmethod
@@ -89,6 +85,21 @@ class Task(PlainSettings):
     def privileged(self, state: Any) -> jax.Array:
         """Further inputs for a critic, which never flies."""
         return jnp.zeros(0)
+
+    def dynamics(self, state: Any) -> dict[str, Scalar]:
+        """Hidden physical quantities, each scaled to about -1 to 1, for the `extractor` to estimate."""
+        return {}
+
+    def items(self) -> Items | None:
+        """For features and actions that belong to several things alike: what a `set` network needs."""
+        return None
+
+    def check(self) -> None:
+        """Raise `InputError` if these settings ask for the impossible. Called before training."""
+
+    def practice(self) -> "Task":
+        """The task as it is trained on, where that differs from how it is scored."""
+        return self
 
     def baseline(self) -> Controller | None:
         """The classical controller that a policy is compared with."""

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from airschool.control.gains import Gains
+from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.settings import group, setting
 from airschool.core.vector import UP, ZERO, Scalar, Vector
@@ -14,7 +15,6 @@ from airschool.tasks.multirotor import Flight, MultirotorTask, Weights
 from airschool.tasks.onboard import Recall
 from airschool.tasks.paths import Path
 from airschool.tasks.recipes import recipes
-from airschool.tasks.task import Measure
 from airschool.tasks.throw import Throw
 from airschool.vehicles.multirotor import MultirotorState
 from airschool.vehicles.wind import Wind
@@ -73,8 +73,7 @@ class Track(MultirotorTask):
         return MultirotorState(body, self.handling.hover_speeds), path
 
     def step(self, state: Flight, command: Vector, random: Random) -> Flight:
-        path = state.goal._replace(time=state.goal.time + self.period)
-        return super().step(state, command, random)._replace(goal=path)
+        return super().step(state, command, random)._replace(goal=state.goal.later(self.period))
 
     def target(self, state: Flight) -> Target:
         return jax.lax.stop_gradient(state.goal).target()

@@ -20,6 +20,14 @@ class Body(NamedTuple):
     body_rate: Vector = ZERO  # rad/s, about the body's axes
 
 
+def translate(
+    position: Vector, velocity: Vector, acceleration: Vector, duration: Scalar
+) -> tuple[Vector, Vector]:
+    """The part of `advance` that moves the centre of mass."""
+    velocity = velocity + acceleration * duration
+    return position + velocity * duration, velocity
+
+
 def advance(
     body: Body, acceleration_world: Vector, torque_body: Vector, inertia: Vector, duration: Scalar
 ) -> Body:
@@ -27,13 +35,8 @@ def advance(
     momentum = inertia * body.body_rate
     momentum = momentum + (torque_body - body.body_rate.cross(momentum)) * duration
     body_rate = (momentum / inertia).clip(-RATE_LIMIT, RATE_LIMIT)
-    velocity = body.velocity + acceleration_world * duration
-    return Body(
-        position=body.position + velocity * duration,
-        quaternion=body.quaternion.turned(body_rate * duration),
-        velocity=velocity,
-        body_rate=body_rate,
-    )
+    position, velocity = translate(body.position, body.velocity, acceleration_world, duration)
+    return Body(position, body.quaternion.turned(body_rate * duration), velocity, body_rate)
 
 
 def meet_ground(before: Body, after: Body) -> tuple[Body, Scalar]:

@@ -1,35 +1,19 @@
 """The multirotor file: its form, its checks, and the vehicle it describes."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pydantic
 from pydantic import BeforeValidator, Field
 
-from airschool.core.errors import InputError, unknown
 from airschool.core.vector import Vector
 from airschool.vehicles.body import GRAVITY
+from airschool.vehicles.form import NotNegative, Number, Positive, Table, VehicleFile
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 
 MAX_ROTORS = 32
 
-Number = Annotated[float, Field(ge=-1e6, le=1e6)]
-Positive = Annotated[float, Field(ge=1e-12, le=1e6)]
-NotNegative = Annotated[float, Field(ge=0, le=1e6)]
 Lag = Annotated[float, Field(ge=0, le=5)]
-
-
-class Table(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _keys_are_known(cls, table: Any) -> Any:
-        for key in table if isinstance(table, Mapping) else ():
-            if key not in cls.model_fields:
-                raise unknown("key", key, cls.model_fields)
-        return table
 
 
 class Motor(Table):
@@ -58,8 +42,9 @@ class Rotor(Table):
     spin: Annotated[Literal["cw", "ccw"], BeforeValidator(lambda text: str(text).strip().lower())]
 
 
-class MultirotorFile(Table):
-    name: str = "unnamed"
+class MultirotorFile(VehicleFile):
+    kind: ClassVar[str] = "a multirotor"
+
     mass: Positive
     inertia: tuple[Positive, Positive, Positive]
     centre_of_mass: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
@@ -68,18 +53,7 @@ class MultirotorFile(Table):
     drag: Drag = Drag()
     rotor: list[Rotor] = Field(min_length=1, max_length=MAX_ROTORS)
 
-    @classmethod
-    def parse(cls, table: Mapping[str, Any], source: str) -> Self:
-        try:
-            return cls.model_validate(table)
-        except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-            reason = first["msg"].removeprefix("Value error, ").rstrip(".")
-            raise InputError(f"In {source}, vehicle{place}: {reason}") from None
-
     def summary(self) -> dict[str, tuple[Any, str]]:
-        """Its main figures, each with its unit."""
         vehicle = self.build()
         handling = Handling.of(vehicle)
         return {

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+from types import ModuleType
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from airschool.core.errors import InputError
@@ -42,14 +46,30 @@ class Handling(NamedTuple):
                 f"gives {idle[rotor]:.3g} to {full[rotor]:.3g} N. Check the rotors' positions and spins, "
                 "`centre_of_mass` and `motor.thrust`."
             )
-        speeds = speeds_for(vehicle, _vector(hover))
+        return jax.tree.map(float, Handling._mixed(vehicle, tuple(Vector(*row) for row in mixer), np))
+
+    @staticmethod
+    def of_symmetric(vehicle: Multirotor) -> Handling:
+        """Unchecked, and usable in compiled code: for rotors evenly spread round the centre of mass."""
+        effects = vehicle.thrust_scale * 0 + 1, vehicle.rotor_y, -vehicle.rotor_x, vehicle.yaw_per_thrust
+        loads = zip(effects, (vehicle.mass, *vehicle.inertia), strict=True)
+        return Handling._mixed(vehicle, tuple(row * (load / row.dot(row)) for row, load in loads), jnp)
+
+    @staticmethod
+    def _mixed(vehicle: Multirotor, mixer: tuple[Vector, ...], numpy: ModuleType) -> Handling:
+        idle, full = (vehicle.thrusts(vehicle.rotor_x * 0 + speed) for speed in (0, 1))
+        hover = mixer[0] * vehicle.gravity
+        margin = (full - hover).map(numpy.minimum, hover - idle)
+        speeds = speeds_for(vehicle, hover)
         _, linear, square = vehicle.thrust_curve
         return Handling(
             hover_speeds=speeds,
             thrust_slopes=(linear + 2 * square * speeds) * vehicle.thrust_scale,
-            mixer=tuple(_vector(row) for row in mixer),
-            thrust_to_weight=float(full.sum() / weight),
-            agility=_vector(1 / (abs(mixer[1:]) / margin).max(axis=1)),
+            mixer=mixer,
+            thrust_to_weight=full.sum() / (vehicle.mass * vehicle.gravity),
+            agility=Vector(
+                *(1 / functools.reduce(numpy.maximum, row.map(abs) / margin) for row in mixer[1:])
+            ),
         )
 
 
@@ -63,10 +83,6 @@ def speeds_for(vehicle: Multirotor, thrusts: Vector) -> Vector:
         return 2 * gain / (linear + abs(linear * linear + 4 * square * gain) ** 0.5)
 
     return (thrusts / vehicle.thrust_scale).map(invert)
-
-
-def _vector(values: Any) -> Vector:
-    return Vector(*map(float, values))
 
 
 def _effects(vehicle: Multirotor) -> Any:

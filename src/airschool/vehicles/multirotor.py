@@ -32,9 +32,10 @@ class Multirotor(eqx.Module):
     lag_falling: Scalar  # s
     linear_drag: Vector  # N s/m, along the body's axes
     quadratic_drag: Vector  # N s²/m²
-    # Few vehicles have these two, and leaving them out keeps their arithmetic out of the program.
+    # Few vehicles have these three, and leaving them out keeps their arithmetic out of the program.
     angular_drag: Vector | None = None  # N m s²/rad²
     inflow: Vector | None = None  # a and b: air entering a rotor at V m/s costs a r V + b V² newtons
+    push: Vector | None = None  # m/s², world: a steady outside force, over the mass
     gravity: Scalar = GRAVITY  # m/s²
 
     @property
@@ -92,6 +93,7 @@ class Multirotor(eqx.Module):
         if self.angular_drag:
             torque = torque - self.angular_drag * body.body_rate * body.body_rate.map(abs)
         drag = airflow * (self.linear_drag + self.quadratic_drag * airflow.map(abs))
-        x, y, z = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum()) / self.mass)
+        acceleration = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum()) / self.mass)
+        x, y, z = acceleration + self.push if self.push else acceleration
         body = advance(body, Vector(x, y, z - self.gravity), torque, self.inertia, duration)
         return MultirotorState(body, rotor_speeds)

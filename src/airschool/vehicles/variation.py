@@ -19,9 +19,14 @@ class Variation(NamedTuple):
     lag: Scalar
     thrust: Vector  # for each rotor
     drag: Scalar
+    torque: Vector | None = None  # for each rotor; if left out, it follows the thrust
 
     def apply(self, vehicle: Multirotor) -> Multirotor:
         shift = self.centre_of_mass * vehicle.arm
+        if self.torque:
+            vehicle = vehicle.replace(
+                yaw_per_thrust=vehicle.yaw_per_thrust * (1 + self.torque) / (1 + self.thrust)
+            )
         return vehicle.replace(
             mass=vehicle.mass * (1 + self.mass),
             inertia=vehicle.inertia * (1 + self.inertia),
@@ -45,12 +50,12 @@ class Randomisation(eqx.Module):
     thrust: float = setting(0.02, "Share by which each rotor's thrust varies.", ge=0, lt=1)
     drag: float = setting(0.5, "Share by which the drag varies.", ge=0, le=1)
 
-    def draw(self, random: Random, rotors: int) -> Variation:
+    def draw(self, random: Random, vehicle: Multirotor) -> Variation:
         return Variation(
             mass=self.mass * random.signed(),
             inertia=self.inertia * random.signed_vector(),
             centre_of_mass=self.centre_of_mass * random.signed_vector(2),
             lag=self.lag * random.signed(),
-            thrust=self.thrust * random.signed_vector(rotors),
+            thrust=self.thrust * random.signed_vector(vehicle.rotors),
             drag=self.drag * random.signed(),
         )

@@ -1,0 +1,372 @@
+"""gym-copter's landers (Levy, 2020), on the shared multirotor.
+
+Observations and actions keep the original's axes: x forward, y to the right, and in 3D z down.
+"""
+
+import abc
+import dataclasses
+from typing import Any, ClassVar, NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from airschool.control.controller import Controller
+from airschool.core.actions import Continuous
+from airschool.core.measure import Measure
+from airschool.core.random import Random
+from airschool.core.rotation import Quaternion
+from airschool.core.settings import derived, setting
+from airschool.core.trees import any_of, select
+from airschool.core.vector import ZERO, Scalar, Vector, clip
+from airschool.tasks.recipes import recipe
+from airschool.tasks.task import Task
+from airschool.vehicles.body import Body
+from airschool.vehicles.handling import Handling
+from airschool.vehicles.multirotor import Multirotor, MultirotorState
+
+PAD, BOUNDS = 2.0, 10.0  # m from the centre
+BONUS = 100.0
+LEVELLING = 0.02  # rad a step
+# The original's gains suit this hover command, and this many rad/s² for a roll action of 1.
+PHANTOM_HOVER, PHANTOM_AUTHORITY = 0.52368, 9.045
+
+
+class Descent(NamedTuple):
+    motion: MultirotorState
+    grounded: Scalar = 0  # steps since contact, during which nothing flies
+    soft: Scalar = False  # whether that contact was gentle enough
+    verdict: Scalar = 0  # the value of `grounded` at which it has crashed or landed
+
+
+class Seen(NamedTuple):
+    """The state on the original's axes."""
+
+    x: Scalar
+    x_speed: Scalar
+    y: Scalar
+    y_speed: Scalar
+    z: Scalar
+    z_speed: Scalar
+    roll: Scalar
+    roll_rate: Scalar
+    pitch: Scalar
+    pitch_rate: Scalar
+
+
+class Lander(Task):
+    """Success is a soft landing within 2 m of the centre."""
+
+    vehicle: Multirotor = derived()
+    duration: float = setting(200.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
+    practice_duration: float = setting(12.0, "The same, in training.", "s", static=True, ge=1, le=3600)
+    guided: bool = setting(False, "Train on a smooth reward for a good approach. Scores are unaffected.")
+    practising: bool = eqx.field(static=True, default=False, repr=False)
+    hover: Scalar = derived()  # motor command
+    authority: Vector = derived()  # rad/s² for a roll or pitch action of 1
+    actions: Continuous = derived()
+
+    period: ClassVar[float] = 0.02
+    differentiable: ClassVar[bool] = True
+    default_vehicle: ClassVar[str] = "phantom"
+    axes: ClassVar[int]  # about which it can tilt
+    floor: ClassVar[float]  # m, the height of contact
+    resting: ClassVar[int]  # steps that pay nothing, after a landing on the pad
+
+    def __post_init__(self) -> None:
+        if not self.vehicle:
+            return
+        handling = Handling.of(self.vehicle)
+        self.hover = handling.hover_speeds.mean()
+        roll, pitch = (self.vehicle.torque(row * handling.thrust_slopes) for row in self.mixer())
+        self.authority = Vector(roll.x / self.vehicle.inertia.x, pitch.y / self.vehicle.inertia.y)
+        tilting = (1.5 / authority for authority in self.authority.parts[: self.axes])
+        ones = np.ones(1 + self.axes)
+        neutral = [2 * self.hover - 1] + [0.0] * self.axes
+        self.actions = Continuous(-ones, ones, neutral, np.diag([0.5 * self.hover, *tilting]))
+
+    def mixer(self) -> tuple[Vector, Vector]:
+        """What a roll and a pitch action of 1 add to each motor: exactly 1 or -1 on an X frame."""
+        left, ahead = self.vehicle.rotor_y, self.vehicle.rotor_x
+        return left / left.dot(left) ** 0.5 * len(left) ** 0.5, -ahead / ahead.dot(ahead) ** 0.5 * len(
+            ahead
+        ) ** 0.5
+
+    def practice(self) -> Self:
+        return dataclasses.replace(self, duration=min(self.duration, self.practice_duration), practising=True)
+
+    @abc.abstractmethod
+    def start(self, deviates: Vector) -> Vector:
+        """The position in the world, for two standard normal numbers."""
+
+    @abc.abstractmethod
+    def potential(self, seen: Seen) -> Scalar:
+        """Each step pays its change."""
+
+    @abc.abstractmethod
+    def touching(self, seen: Seen) -> Scalar: ...
+
+    @abc.abstractmethod
+    def verdict(self, seen: Seen, soft: Scalar) -> Scalar:
+        """The steps from contact until the crash or the landing counts."""
+
+    @abc.abstractmethod
+    def levelled(self, seen: Seen, attitude: Quaternion) -> Quaternion:
+        """The attitude after one more step on the ground."""
+
+    def confined(self, body: Body) -> Body:
+        return body
+
+    def reset(self, random: Random) -> Descent:
+        # Far starts are rare and decide the failures, so training draws evenly out to three deviations.
+        deviates = (
+            3 * random.signed_vector(2) if self.practising else Vector(random.normal(), random.normal())
+        )
+        return self.released(self.start(deviates))
+
+    def released(self, position: Vector) -> Descent:
+        """As in the original, one step is taken at half throttle, with the rotors already turning."""
+        motion = MultirotorState(Body(position), self.vehicle.thrust_scale * self.hover)
+        return Descent(self._flown(motion, Vector(*[0.0] * (1 + self.axes))))
+
+    def step(self, state: Descent, command: Vector, random: Random) -> Descent:
+        seen, body = self.sense(state, random), state.motion.body
+        gentle = (seen.z_speed <= 1) & (abs(seen.y_speed) <= 2) & (abs(seen.roll) <= jnp.pi / 4)
+        touching = state._replace(grounded=1, soft=gentle, verdict=self.verdict(seen, gentle))
+        levelling = state.soft & (state.grounded < state.verdict)
+        body = body._replace(
+            quaternion=select(levelling, self.levelled(seen, body.quaternion), body.quaternion)
+        )
+        standing = state._replace(motion=state.motion._replace(body=body), grounded=state.grounded + 1)
+        flying = state._replace(motion=self._flown(state.motion, command))
+        return select(state.grounded > 0, standing, select(self.touching(seen), touching, flying))
+
+    def _flown(self, motion: MultirotorState, command: Vector) -> MultirotorState:
+        throttle, *tilts = command
+        motors = sum((row * tilt for row, tilt in zip(self.mixer(), tilts, strict=False)), (throttle + 1) / 2)
+        body, speeds = self.vehicle.step(
+            motion._replace(body=self.confined(motion.body)), motors.clip(0.0, 1.0), ZERO, self.period
+        )
+        return MultirotorState(self.confined(body), speeds)
+
+    def sense(self, state: Descent, random: Random | None = None) -> Seen:
+        (x, y, z), attitude, (x_speed, y_speed, z_speed), rate = self.confined(state.motion.body)
+        roll, pitch, _ = attitude.euler_angles()
+        return Seen(x, x_speed, -y, -y_speed, -z, -z_speed, roll, rate.x, -pitch, -rate.y)
+
+    def command(self, action: jax.Array, readings: Seen, recall: Any) -> Vector:
+        return Vector(*jnp.unstack(action))
+
+    def lost(self, seen: Seen) -> dict[str, Scalar]:
+        return {"out_of_bounds": jnp.maximum(abs(seen.x), abs(seen.y)) >= BOUNDS}
+
+    def rewards(self, before: Descent, command: Vector, after: Descent) -> dict[str, Scalar]:
+        seen = self.sense(after)
+        if self.practising and self.guided:
+            return self._guidance(after, seen)
+        lost = any_of(self.lost(seen))
+        return {
+            "approach": jnp.where(lost, 0.0, self.potential(seen) - self.potential(self.sense(before))),
+            "lost": jnp.where(lost, -BONUS, 0.0),
+            "landed": jnp.where(self.at_goal(after) & (after.grounded == after.verdict), BONUS, 0.0),
+        }
+
+    def _guidance(self, state: Descent, seen: Seen) -> dict[str, Scalar]:
+        """The original's reward telescopes, which leaves a short window of flight no useful slope."""
+        offset, drift = Vector(seen.x, seen.y), Vector(seen.x_speed, seen.y_speed)
+        funnel = jnp.minimum(2 * jax.lax.stop_gradient(offset.norm() + drift.norm()), 3.0)
+        descent = clip(0.3 + 1.2 * (-seen.z - self.floor - funnel), -1.0, 5.0)
+        return {
+            "approach": -(drift + (0.9 * offset).limit(2.5)).norm(0.05),
+            "descent": -Vector(seen.z_speed - descent).norm(0.1),
+            "attitude": -1 * Vector(*seen[6:]).norm(0.02),
+            "tilt": -60 * jnp.maximum(Vector(seen.roll, seen.pitch).norm(0.02) - 0.4, 0.0),
+            # Rolling while pitching makes a yaw that the policy can neither see nor stop.
+            "yaw": -10 * Vector(state.motion.body.body_rate.z).norm(0.01),
+            "failed": jnp.where(any_of(self.endings(state)) & ~self.at_goal(state), -3000.0, 0.0),
+        }
+
+    def endings(self, state: Descent) -> dict[str, Scalar]:
+        judged, landed = (state.grounded > 0) & (state.grounded >= state.verdict), self.at_goal(state)
+        rested = state.grounded >= state.verdict + (0 if self.practising else self.resting)
+        return self.lost(self.sense(state)) | {
+            "crashed": judged & ~state.soft,
+            "off_pad": judged & state.soft & ~landed,
+            "landed": landed & rested,
+        }
+
+    def at_goal(self, state: Descent) -> Scalar:
+        x, y, _ = state.motion.body.position
+        return state.soft & (state.grounded >= state.verdict) & (x * x + y * y < PAD**2)
+
+    def measures(self, before: Descent, command: Vector, after: Descent) -> dict[str, Measure]:
+        seen = self.sense(after)
+        return {
+            "final_error": Measure(Vector(seen.x, seen.y).norm(), "m"),
+            "touchdown_speed": Measure(after.motion.body.velocity.norm(), "m/s"),
+        }
+
+    def privileged(self, state: Descent) -> jax.Array:
+        _, attitude, _, rate = state.motion.body
+        return Vector(self.potential(self.sense(state)), attitude.z, rate.z).array()
+
+    def baseline(self) -> Controller:
+        return Heuristic(self)
+
+    @abc.abstractmethod
+    def heuristic_throttle(self, seen: Seen) -> Scalar: ...
+
+    def columns(self, state: Descent, command: Vector) -> dict[str, Scalar]:
+        seen = self.sense(state)
+        return {
+            "height_m": -seen.z,
+            "x_m": seen.x,
+            "y_right_m": seen.y,
+            "vx_m_per_s": seen.x_speed,
+            "vy_right_m_per_s": seen.y_speed,
+            "climb_m_per_s": -seen.z_speed,
+            "roll_rad": seen.roll,
+            "pitch_up_rad": seen.pitch,
+        } | dict(zip(("throttle", "roll_action", "pitch_action"), command, strict=False))
+
+
+class Heuristic(Controller):
+    """The original's PID. For other vehicles it is rescaled to ask for the same accelerations."""
+
+    task: Lander
+
+    def act(self, memory: Any, seen: Seen) -> tuple[Any, Vector]:
+        throttle = (self.task.heuristic_throttle(seen) + 1) * (self.task.hover / PHANTOM_HOVER) - 1
+        roll = (
+            0.025 * (seen.roll - 0.05 * seen.y - 0.06 * seen.y_speed)
+            + 0.05 * seen.roll
+            - 0.4 * seen.roll_rate
+        )
+        pitch = (
+            -0.025 * (seen.pitch + 0.05 * seen.x + 0.06 * seen.x_speed)
+            - 0.05 * seen.pitch
+            + 0.4 * seen.pitch_rate
+        )
+        tilts = Vector(roll, pitch) * PHANTOM_AUTHORITY / self.task.authority
+        return memory, Vector(throttle, *tilts.parts[: self.task.axes])
+
+
+_BPTT = recipe(iterations=2000, envs=32, window=100, restart=0.4, learning_rate=0.005, slope_limit=20.0)
+# Holding each action for a tenth of a second makes its effect on the landing stand out from the noise.
+_PPO = recipe(
+    repeat=5, iterations=200, critic_widths=(32, 32), discount=0.998, entropy=0.005, learning_rate=0.005
+)
+_SPIKING = {"network.widths": (64, 64)}
+_RECIPES = {
+    "bptt": _BPTT | {"task.guided": True},
+    "ppo": _PPO,
+    "bptt+spiking": _SPIKING | {"learner.iterations": 3000},
+    "ppo+spiking": {
+        "network.widths": (64,),
+        "learner.iterations": 1000,
+        "learner.horizon": 64,
+        "learner.discount": 0.999,
+        "learner.trace": 0.98,
+        "learner.epochs": 2,
+    },
+    "es": recipe(),
+    "es+spiking": {"network.widths": (32,)},
+    "hill-climb": recipe(),
+    **dict.fromkeys(("ddpg", "td3", "sac"), recipe(iterations=1500, discount=0.995)),
+}
+
+
+class Lander2D(Lander):
+    """Starts 10 m up and about 1.5 m to one side, held in the plane of y and height."""
+
+    axes: ClassVar[int] = 1
+    floor: ClassVar[float] = 0.85
+    resting: ClassVar[int] = 50
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {"ppo": _PPO} | _RECIPES
+
+    def start(self, deviates: Vector) -> Vector:
+        return Vector(0.0, 1.5 * deviates.y, 10.0)
+
+    def confined(self, body: Body) -> Body:
+        position, attitude, velocity, rate = body
+        return Body(
+            Vector(0.0, position.y, position.z),
+            Quaternion(attitude.w, attitude.x, 0.0, 0.0),
+            Vector(0.0, velocity.y, velocity.z),
+            Vector(rate.x, 0.0, 0.0),
+        )
+
+    def potential(self, seen: Seen) -> Scalar:
+        return -12 * Vector(*seen[2:6]).norm()
+
+    def touching(self, seen: Seen) -> Scalar:
+        return -seen.z <= self.floor
+
+    def verdict(self, seen: Seen, soft: Scalar) -> Scalar:
+        return 1 + jnp.where(soft, abs(seen.roll) / LEVELLING, 0).astype(int)
+
+    def levelled(self, seen: Seen, attitude: Quaternion) -> Quaternion:
+        return attitude.turned(Vector(-jnp.sign(seen.roll) * LEVELLING, 0.0, 0.0))
+
+    def heuristic_throttle(self, seen: Seen) -> Scalar:
+        return 7.5 * (0.08 * abs(seen.y) + seen.z / 6.67) + 1.33 * seen.z_speed
+
+    def observation(self, seen: Seen, recall: Any) -> jax.Array:
+        return Vector(seen.y, seen.y_speed, -seen.z, -seen.z_speed, seen.roll, seen.roll_rate).array()
+
+    def features(self, observation: jax.Array) -> jax.Array:
+        y, y_speed, height, climb, roll, rate = jnp.unstack(observation)
+        return _scaled(Vector(y), Vector(y_speed), height - self.floor, climb, Vector(roll, rate))
+
+
+class Lander3D(Lander):
+    """Starts 5 m up and about 3 m off centre on each axis. A tilt of 45° also loses the episode."""
+
+    axes: ClassVar[int] = 2
+    floor: ClassVar[float] = 0.0
+    resting: ClassVar[int] = 0
+    recipes: ClassVar[dict[str, dict[str, Any]]] = _RECIPES | {"ppo": _PPO | {"learner.iterations": 1200}}
+
+    def start(self, deviates: Vector) -> Vector:
+        return Vector(*(3 * deviates), 5.0)
+
+    def potential(self, seen: Seen) -> Scalar:
+        return -25 * Vector(*seen[:6]).norm() - 250 * Vector(*seen[6:]).norm()
+
+    def touching(self, seen: Seen) -> Scalar:
+        return (seen.z > 0) & (seen.z_speed > 0)
+
+    def verdict(self, seen: Seen, soft: Scalar) -> Scalar:
+        return jnp.where(soft, 3, 2)
+
+    def levelled(self, seen: Seen, attitude: Quaternion) -> Quaternion:
+        return attitude.levelled()
+
+    def lost(self, seen: Seen) -> dict[str, Scalar]:
+        return super().lost(seen) | {"tilted": jnp.maximum(abs(seen.roll), abs(seen.pitch)) >= jnp.pi / 4}
+
+    def heuristic_throttle(self, seen: Seen) -> Scalar:
+        return 1.15 * seen.z + 1.33 * seen.z_speed
+
+    def observation(self, seen: Seen, recall: Any) -> jax.Array:
+        return Vector(*seen).array()
+
+    def features(self, observation: jax.Array) -> jax.Array:
+        x, x_speed, y, y_speed, z, z_speed, *angles = jnp.unstack(observation)
+        return _scaled(Vector(x, y), Vector(x_speed, y_speed), -z, -z_speed, Vector(*angles))
+
+
+def _scaled(offset: Vector, drift: Vector, height: Scalar, climb: Scalar, angles: Vector) -> jax.Array:
+    """Finest near the pad, where the score is decided."""
+    offset = offset * (2 / offset.norm(2.0))
+    nearness = offset.norm(0.1) + 0.5 * drift.norm(0.1)
+    return Vector(
+        *offset,
+        *(drift * 1.0),
+        *(angles * Vector(*(5.0, 2.5) * len(offset))),
+        jnp.tanh(height),
+        height * 0.3,
+        climb * 0.6,
+        nearness,
+    ).array()

@@ -1,0 +1,124 @@
+"""What the herding drone sees, and what it makes of that."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from airschool.core.trees import select
+from airschool.core.vector import Scalar, Vector
+from airschool.tasks.arena import CIRCLE, DRONE_SPEED, FRONT, SIDE, TICK, TOUCH_TICKS, Drone, Game
+from airschool.vehicles.ground_robots import CYCLE, LEG, SPEED, Courses
+
+FEATURES = 16  # for each robot
+
+
+class Sight(NamedTuple):
+    """The readings. Robots out of view are all zeros, and poles out of view are far away."""
+
+    robots: Courses
+    gone: jax.Array
+    seen: jax.Array
+    poles: Vector
+    drone: Drone
+    time: Scalar
+    to_reversal: Scalar
+
+    @staticmethod
+    def of(game: Game, targets: int, view: Scalar) -> Sight:
+        robots, seen = game.robots, (game.robots.position - game.drone.position).norm() <= view
+        courses = jax.tree.map(lambda parts: parts[:targets], robots).courses()
+        return Sight(
+            jax.tree.map(lambda parts: jnp.where(seen[:targets], parts, 0.0), courses),
+            ((game.scores != 0) & seen)[:targets],
+            seen[:targets],
+            robots.position.map(lambda parts: jnp.where(seen, parts, -1e3)[targets:]),
+            game.drone,
+            game.ticks * TICK,
+            game.to_reversal,
+        )
+
+
+class Belief(NamedTuple):
+    """Each robot as last seen, carried forward by dead reckoning."""
+
+    robots: Courses
+    there: jax.Array  # false once it has been seen to leave, or was not where it should have been
+    age: jax.Array  # s since it was seen
+
+    @staticmethod
+    def empty(targets: int) -> Belief:
+        nothing = jnp.zeros(targets)
+        return Belief(
+            Courses(Vector(nothing, nothing), Vector(nothing, nothing), nothing), nothing > 0, nothing
+        )
+
+    def given(self, sight: Sight, view: Scalar) -> Belief:
+        missing = (self.robots.position - sight.drone.position).norm() < view / 3
+        return select(
+            sight.seen, Belief(sight.robots, ~sight.gone, 0.0), self._replace(there=self.there & ~missing)
+        )
+
+    def later(self, seconds: float, sight: Sight) -> Belief:
+        robots, _ = self.robots.later(seconds, sight.to_reversal)
+        return Belief(
+            robots._replace(position=robots.position.clip(0.0, SIDE)), self.there, self.age + seconds
+        )
+
+
+class Outlook(NamedTuple):
+    """The robots at the moment that the drone is next free, with the effect of any touch under way."""
+
+    robots: Courses
+    to_reversal: Scalar
+    arrival: jax.Array  # s from then until a touch on each could take effect
+    pole: jax.Array  # m from each to the nearest pole, during that touch
+
+    @staticmethod
+    def of(belief: Belief, sight: Sight) -> Outlook:
+        drone = sight.drone
+        robots, to_reversal = belief.robots.later(drone.touching * TICK, sight.to_reversal)
+        touched = (drone.touching > 0) & (jnp.arange(len(belief.age)) == drone.robot)
+        bumped = select(robots.wait > 0, robots, robots.reversed())
+        robots = select(touched, select(drone.kind == FRONT, bumped, robots.tapped()), robots)
+        travel = jnp.where(touched, 0.0, (robots.position - drone.position).norm() / DRONE_SPEED)
+        arrival, nearest = travel + TOUCH_TICKS * TICK, jnp.full_like(travel, SIDE)
+        for seconds in travel + 0.5, arrival:
+            place = robots.run(seconds).position
+            for x, y in zip(*map(jnp.unstack, sight.poles), strict=True):
+                pole = Vector(x, y) + Vector(y - SIDE / 2, SIDE / 2 - x) * (seconds * (SPEED / CIRCLE))
+                nearest = jnp.minimum(nearest, (place - pole).norm())
+        return Outlook(robots, to_reversal, arrival, nearest)
+
+
+def described(belief: Belief, sight: Sight, duration: float) -> jax.Array:
+    """`FEATURES` numbers for each robot, the first of which says whether it is there; then six more."""
+    outlook, drone = Outlook.of(belief, sight), sight.drone
+    then, left = outlook.robots.later(outlook.arrival, outlook.to_reversal)
+    centre = then.centre(left)
+    reach = then.heading.map(abs) * (LEG / 2)
+    room = jnp.minimum(SIDE / 2 - abs(centre.x - SIDE / 2) - reach.x, centre.y - reach.y)  # to a wrong edge
+    each = Vector(
+        1.0,
+        *((outlook.robots.position - drone.position) * 0.15),
+        jnp.exp(1 - outlook.arrival / 4) * 2 - 1,
+        *(centre * (3 / SIDE) - 1.5),
+        then.position.y * (3 / SIDE) - 1.5,
+        *then.heading,
+        left * (3 / CYCLE) - 1.5,
+        *((touch.centre(left).y - centre.y) * 0.4 for touch in (then.reversed(), then.tapped())),
+        2 * jnp.exp(-jnp.maximum(room, 0.0) / 2),
+        then.wait * 0.5,
+        jnp.maximum(2.5 - 2 * outlook.pole, 0.0),
+        jnp.tanh(belief.age / 40) * 2,
+    )
+    shared = Vector(
+        *(drone.position * (3 / SIDE) - 1.5),
+        outlook.to_reversal * (2 / CYCLE) - 1,
+        1 - 2 * sight.time / duration,
+        drone.touching / TOUCH_TICKS,
+        1.0 * drone.strikes,
+    )
+    return jnp.concatenate([(each * jnp.float32(belief.there)).array().ravel(), shared.array()])

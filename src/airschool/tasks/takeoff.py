@@ -1,0 +1,284 @@
+"""The shortest safe take-off of an aeroplane."""
+
+import dataclasses
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from airschool.control.controller import Controller
+from airschool.core.actions import Actions, Continuous, Discrete
+from airschool.core.errors import InputError
+from airschool.core.measure import Measure
+from airschool.core.random import Random
+from airschool.core.settings import Span, derived, setting
+from airschool.core.trees import any_of
+from airschool.core.vector import Scalar, Vector, clip
+from airschool.tasks.recipes import recipe
+from airschool.tasks.task import Task
+from airschool.vehicles.aeroplane import Aeroplane, AeroplaneState
+from airschool.vehicles.aeroplane_file import AeroplaneFile
+from airschool.vehicles.atmosphere import SEA_LEVEL_DENSITY, Weather
+from airschool.vehicles.body import GRAVITY
+from airschool.vehicles.form import VehicleFile
+
+HEIGHT = 25.0  # m
+HARD = 1.5  # m/s, the fastest that it may come back down on the runway
+THROTTLES = (0.5, 0.75, 1.0)  # the discrete choices
+ELEVATORS = (-1.0, -0.3, 0.0, 0.3, 1.0)
+
+
+class Departure(NamedTuple):
+    aircraft: AeroplaneState
+    weather: Weather
+    impact: Scalar = 0.0  # m/s, at which it came down in the last step
+    spoiled: Scalar = False  # whether it has passed a limit; only a practice flight carries on from there
+
+
+class Instruments(NamedTuple):
+    speed: Scalar  # the airspeed, over the stall speed at this mass
+    attack: Scalar  # rad
+    pitch: Scalar  # rad
+    height: Scalar  # m
+    climb: Scalar  # m/s
+    headwind: Scalar  # m/s
+    load: Scalar  # the mass, over the most
+    density: Scalar  # over that at sea level
+
+
+class Takeoff(Task):
+    """Starts at rest, in weather and at a mass that are drawn for each episode.
+
+    Success is passing 25 m at the safe speed or more, before the runway's end, with no stall, tail
+    strike or hard touchdown on the way.
+    """
+
+    vehicle: Aeroplane = derived()
+    control: Literal["continuous", "discrete"] = setting(
+        "continuous", "The kind of thrust and pitch actions."
+    )
+    runway: float = setting(4000.0, "Its length.", "m", gt=0, le=20_000)
+    load: Span = setting((0.85, 1.0), "Range of the mass, over the vehicle's.", within=(0.1, 2))
+    headwind: Span = setting((-2.5, 10.0), "Range of the steady wind.", "m/s", within=(-30, 30))
+    elevation: Span = setting((0.0, 1500.0), "Range of the field's elevation.", "m", within=(-500, 5000))
+    warming: Span = setting((-15.0, 25.0), "Range of the temperature above standard.", "K", within=(-60, 60))
+    margin: float = setting(0.01, "Costs begin this far inside each limit: rad, or stall speeds.", gt=0, le=0.2
+    )
+    caution: float = setting(30.0, "Weight of those costs.", ge=0, le=1e4)
+    duration: float = setting(120.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
+    substeps: int = setting(2, "Physics steps in each control period.", ge=1, le=100)
+    practising: bool = eqx.field(static=True, default=False, repr=False)
+    actions: Actions = derived()
+
+    period: ClassVar[float] = 0.2
+    default_vehicle: ClassVar[str] = "a320"
+    vehicle_file: ClassVar[type[VehicleFile]] = AeroplaneFile
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+        "bptt": recipe(iterations=800, envs=32, window=300, restart=0.0, fade=1.0, learning_rate=0.003) | {"network.squash": True},,
+        "ppo": recipe(iterations=500, repeat=2, horizon=64, discount=1.0, entropy=0.002)
+        | {"task.margin": 0.03},
+        "dqn": recipe(repeat=2, discount=0.999) | {"task.control": "discrete", "task.margin": 0.03},
+    }
+
+    def __post_init__(self) -> None:
+        if self.control == "discrete":
+            self.actions = Discrete(len(THROTTLES), len(ELEVATORS))
+        else:
+            self.actions = Continuous([0.0, -1.0], [1.0, 1.0], [1.0, 0.1], np.diag([0.1, 1.0]))
+
+    @property
+    def differentiable(self) -> bool:  # type: ignore[override]
+        return self.control == "continuous"
+
+    def check(self) -> None:
+        """Finds by energy, flattering the aircraft, the distance that the worst of the episodes needs."""
+        weather = Weather.at(self.elevation[1], self.warming[1], self.headwind[0])
+        needed = float(jax.jit(least_distance)(self.vehicle, self.vehicle.mass * self.load[1], weather))
+        if needed > self.runway:
+            shortfall = (
+                f"needs at least {needed:,.0f} m" if np.isfinite(needed) else "has too little thrust to climb"
+            )
+            raise InputError(
+                f"The aircraft cannot take off from a runway of {self.runway:,.0f} m: at its heaviest, on the "
+                f"highest and hottest field with the least headwind, it {shortfall}. Check the vehicle, lengthen "
+                "task.runway, or narrow task.load, task.elevation, task.warming or task.headwind."
+            )
+
+    def practice(self) -> Self:
+        return dataclasses.replace(self, practising=True)
+
+    def reset(self, random: Random) -> Departure:
+        rest, mass = Vector(0.0, 0.0), self.vehicle.mass * random.uniform(*self.load)
+        weather = Weather.at(
+            *(random.uniform(*span) for span in (self.elevation, self.warming, self.headwind))
+        )
+        return Departure(AeroplaneState(rest, rest, self.vehicle.ground_pitch, mass), weather)
+
+    def step(self, state: Departure, command: Vector, random: Random) -> Departure:
+        aircraft, hardest = state.aircraft, jnp.zeros(())
+        for _ in range(self.substeps):
+            aircraft, impact = self.vehicle.step(
+                aircraft, command.x, command.y, state.weather, self.period / self.substeps
+            )
+            hardest = jnp.maximum(hardest, impact)
+        state = state._replace(aircraft=aircraft, impact=hardest)
+        return state._replace(spoiled=state.spoiled | any_of(self.mishaps(state)))
+
+    def sense(self, state: Departure, random: Random | None = None) -> Instruments:
+        aircraft, weather = state.aircraft, state.weather
+        airspeed, attack = self.vehicle.airflow(aircraft, weather)
+        return Instruments(
+            speed=airspeed / self.vehicle.stall_speed(aircraft.mass, weather),
+            attack=attack,
+            pitch=aircraft.pitch,
+            height=aircraft.position.y,
+            climb=aircraft.velocity.y,
+            headwind=weather.headwind,
+            load=aircraft.mass / self.vehicle.mass,
+            density=weather.density / SEA_LEVEL_DENSITY,
+        )
+
+    def observation(self, readings: Instruments, recall: Any) -> jax.Array:
+        return Vector(*readings).array()
+
+    def features(self, observation: jax.Array) -> jax.Array:
+        """The margins to the three limits, each finest near zero, and then the rest."""
+        seen, vehicle = Instruments(*jnp.unstack(observation)), self.vehicle
+        tail = vehicle.tail_angle + seen.height / vehicle.tail_arm - seen.pitch
+        spare = seen.speed - vehicle.safe_speed
+        return Vector(
+            *(Vector(vehicle.stall_angle - seen.attack, tail, 0.5 * spare) * 15).map(jnp.tanh),
+            jnp.maximum(spare * 5, -2.0),
+            seen.pitch * 6 - 1,
+            seen.height * (2 / HEIGHT) - 1,
+            seen.climb * 12 / vehicle.stall_speed(vehicle.mass, Weather()),
+            seen.headwind * 0.1,
+            (seen.load - 0.925) * 10,
+            (seen.density - 0.9) * 8,
+        ).array()
+
+    def command(self, action: jax.Array, readings: Instruments, recall: Any) -> Vector:
+        """The throttle and the elevator."""
+        if self.control == "continuous":
+            return Vector(*jnp.unstack(action))
+        return Vector(jnp.array(THROTTLES)[action[0]], jnp.array(ELEVATORS)[action[1]])
+
+    def counted(self, before: Departure, after: Departure) -> Scalar:
+        """The share of a step that came before 25 m."""
+        low, high = before.aircraft.position.y, after.aircraft.position.y
+        return jnp.where(high > HEIGHT, (HEIGHT - low) / jnp.maximum(high - low, 1e-6), 1.0)
+
+    def rewards(self, before: Departure, command: Vector, after: Departure) -> dict[str, Scalar]:
+        vehicle, share, endings = self.vehicle, self.counted(before, after), self.endings(after)
+        moved = (after.aircraft.position - before.aircraft.position) * share
+        was, seen = self.sense(before), self.sense(after)
+        # A typical take-off is about ten of these lengths, whatever the aircraft.
+        length = vehicle.stall_speed(vehicle.mass, Weather()) ** 2 / (3 * GRAVITY)
+        arrival = was.speed + (seen.speed - was.speed) * share
+
+        def cost(margin: Scalar) -> Scalar:
+            return self.caution * self.margin * jax.nn.softplus(4 * (1 - margin / self.margin)) / 4
+
+        return {
+            "distance": -moved.x / length,
+            "climb": moved.y * (5 / HEIGHT),
+            "stall": -cost(vehicle.stall_angle - seen.attack),
+            "tail": -cost(vehicle.tail_clearance(after.aircraft)),
+            "slow": -jnp.where(seen.height > HEIGHT, 2 * cost(arrival - vehicle.safe_speed), 0.0),
+            "failed": jnp.where(any_of(endings) & ~endings["airborne"], -1.0, 0.0),
+        }
+
+    def mishaps(self, state: Departure) -> dict[str, Scalar]:
+        return {
+            "stalled": self.sense(state).attack > self.vehicle.stall_angle,
+            "tail_strike": self.vehicle.tail_clearance(state.aircraft) < 0,
+            "hard_touchdown": state.impact > HARD,
+        }
+
+    def endings(self, state: Departure) -> dict[str, Scalar]:
+        seen = self.sense(state)
+        up = seen.height > HEIGHT
+        # To a gradient, a mishap that ended the flight would look like a short take-off.
+        failures = {"spoiled": up & state.spoiled} if self.practising else self.mishaps(state)
+        failures |= {"overran": state.aircraft.position.x > self.runway, "too_slow": up & (seen.speed < self.vehicle.safe_speed)}
+        return failures | {"airborne": up & ~any_of(failures)}
+
+    def at_goal(self, state: Departure) -> Scalar:
+        return self.endings(state)["airborne"]
+
+    def measures(self, before: Departure, command: Vector, after: Departure) -> dict[str, Measure]:
+        start, end = before.aircraft.position, after.aircraft.position
+        rolling, margin = start.y <= 0, self.vehicle.stall_angle - self.sense(after).attack
+        airspeed = self.vehicle.airflow(after.aircraft, after.weather)[0]
+        # A failure counts as the whole runway, so that it cannot shorten the mean.
+        distance = jnp.where(
+            self.at_goal(after), start.x + (end.x - start.x) * self.counted(before, after), self.runway
+        )
+        return {
+            "ground_roll": Measure((start.x + end.x) / 2, "m", "last", "mean", counts=rolling),
+            "distance": Measure(distance, "m", "last", "mean"),
+            "liftoff_speed": Measure(airspeed, "m/s", "last", "mean", counts=rolling),
+            "acceleration": Measure(after.aircraft.velocity.x**2 / (2 * end.x + 1e-6), "m/s²", "last", "mean", counts=rolling),
+            "stall_margin": Measure(margin, "rad", "min", "min"),
+        }
+
+    def privileged(self, state: Departure) -> jax.Array:
+        return Vector(state.aircraft.velocity.x, self.sense(state).speed).array()
+
+    def baseline(self) -> Controller:
+        return Procedure(self.vehicle, self.period)
+
+    def columns(self, state: Departure, command: Vector) -> dict[str, Scalar]:
+        aircraft = state.aircraft
+        airspeed, attack = self.vehicle.airflow(aircraft, state.weather)
+        return {
+            "distance_m": aircraft.position.x,
+            "height_m": aircraft.position.y,
+            "airspeed_m_per_s": airspeed,
+            "climb_m_per_s": aircraft.velocity.y,
+            "pitch_rad": aircraft.pitch,
+            "attack_rad": attack,
+            "mass_kg": aircraft.mass,
+            "throttle": command.x,
+            "elevator": command.y,
+        }
+
+
+class Procedure(Controller):
+    """The baseline: full thrust, rotate at a set multiple of the stall speed, and hold a climb attitude."""
+
+    vehicle: Aeroplane
+    period: Scalar
+
+    def act(self, memory: Any, seen: Instruments) -> tuple[Any, Vector]:
+        vehicle, spare = self.vehicle, 0.005
+        # Like a pilot, it keeps the tail off the runway and the wing below its stall.
+        room = jnp.minimum(
+            vehicle.tail_angle + seen.height / vehicle.tail_arm - seen.pitch,
+            vehicle.stall_angle - seen.attack,
+        )
+        change = jnp.minimum(vehicle.climb_pitch - seen.pitch, room - spare)
+        rotating = (seen.speed >= vehicle.rotate_at) | (seen.height > 0)
+        return memory, Vector(
+            1.0, jnp.where(rotating, clip(change / (vehicle.pitch_rate * self.period), -1.0, 1.0), 0.0)
+        )
+
+
+def least_distance(vehicle: Aeroplane, mass: Scalar, weather: Weather) -> jax.Array:
+    """To roll up to the safe speed and then climb 25 m at it, with the drag of a roll; infinite if it cannot."""
+    safe = vehicle.safe_speed * vehicle.stall_speed(mass, weather)
+    speeds = jnp.linspace(0, jnp.maximum(safe - weather.headwind, 0.0), 200)
+    rolling = AeroplaneState(Vector(0.0, 0.0), Vector(speeds, 0.0), vehicle.ground_pitch, mass)
+    force, thrust = vehicle.forces(rolling, 1.0, weather)
+    pushing = force.x - vehicle.friction * jnp.maximum(-force.y, 0.0)
+    pressure = 0.5 * weather.density * vehicle.area * safe**2
+    climbing = (
+        thrust[-1] - pressure * vehicle.zero_drag - vehicle.induced_drag * (mass * GRAVITY) ** 2 / pressure
+    )
+    distance = (
+        jnp.trapezoid(mass * speeds / pushing, speeds)
+        + HEIGHT * mass * GRAVITY / pushing[-1] * speeds[-1] / safe
+    )
+    return jnp.where((pushing.min() > 0) & (climbing > 0), distance, jnp.inf)
