@@ -18,6 +18,7 @@ from airschool.core.vector import ZERO, Vector
 from airschool.learners.extractor import told
 from airschool.rollout import evaluation
 from airschool.rollout.neural import NeuralController
+from airschool.rollout.scores import by_episode
 from airschool.runs import compiler
 from airschool.vehicles.body import Body
 from airschool.vehicles.multirotor import MultirotorState
@@ -64,13 +65,13 @@ def flown(world, controller):
 
 
 def figures(results):
-    by_episode = {name: evaluation.by_episode(measure) for name, measure in results.measures.items()}
+    measures = {name: by_episode(measure) for name, measure in results.measures.items()}
     found = {
         "success, %": 100 * results.success.mean(),
-        "final error, mm": 1000 * np.median(by_episode["final_error"]),
+        "final error, mm": 1000 * np.median(measures["final_error"]),
     }
-    if "recovery_time" in by_episode:
-        late = np.where(results.endings["time_limit"], by_episode["recovery_time"], np.inf)
+    if "recovery_time" in measures:
+        late = np.where(results.endings["time_limit"], measures["recovery_time"], np.inf)
         found["back within 5 cm in 2 s, %"] = 100 * np.mean(late <= 2)
     return found
 

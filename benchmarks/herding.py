@@ -12,6 +12,7 @@ from airschool.control.controller import Controller
 from airschool.core.random import Random, Seed
 from airschool.core.vector import Vector
 from airschool.rollout import evaluation
+from airschool.rollout.scores import score
 from airschool.runs import compiler
 from airschool.runs.config import Config
 from airschool.tasks.arena import FLY, Order
@@ -51,13 +52,13 @@ def speed(task, size):
         return jax.lax.scan(step, games, jnp.arange(100))[0]
 
     games, seconds = evaluation.begin(task, evaluation.seeds(0, size)).state, []
+    program = compiler.prepare(play, games).result()
     for _ in range(8):
         started = time.perf_counter()
-        jax.block_until_ready(compiler.jit(play)(games))
+        jax.block_until_ready(program(games))
         seconds.append(time.perf_counter() - started)
-    print(
-        f"{size} games: {size * 100 * task.period * 10 / np.median(seconds[1:]) / 1e6:.2f} million ticks a second"
-    )
+    ticks = size * 100 * task.period * 10
+    print(f"{size} games: {ticks / np.median(seconds[1:]) / 1e6:.2f} million ticks a second")
 
 
 def main():
@@ -75,7 +76,7 @@ def main():
             continue
         player = task.baseline() if chosen else {"idle": Idle, "random": AtRandom}[name]()
         starts = compiler.jit(evaluation.begin)(task, evaluation.seeds(EVALUATION_SEED, GAMES))
-        print(name, evaluation.score(compiler.jit(evaluation.fly)(task, player, starts)), flush=True)
+        print(name, score(compiler.jit(evaluation.fly)(task, player, starts)), flush=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from airschool.core.random import Random, Seed
 from airschool.core.trees import any_of, select, settled
 from airschool.core.vector import Vector
 from airschool.rollout import evaluation
+from airschool.rollout.scores import by_episode
 from airschool.runs.config import Config
 from airschool.tasks.takeoff import HEIGHT, Procedure
 from airschool.tasks.takeoff_classic import Plane, TakeoffClassic
@@ -33,7 +34,7 @@ def classic(_):
             (0, None),
         )
     )
-    states, trails, best = np.zeros((1, 4), np.float32), np.zeros((1, 0), np.uint8), (1750.0, None)
+    states, trails, best = np.zeros((1, 4), np.float32), np.zeros((1, 0), np.uint8), (1600.0, None)
     while len(states):
         padded = np.resize(states, (-(-len(states) // 2048) * 2048, 4)).reshape(-1, 2048, 4)
         following = np.concatenate([expand(block, choices) for block in padded])[: len(states)].reshape(-1, 4)
@@ -41,10 +42,10 @@ def classic(_):
         if (up := np.flatnonzero((z > HEIGHT) & (x < best[0]))).size:
             winner = up[x[up].argmin()]
             best = x[winner], [*trails[winner // 90], winner % 90]
-        # Even at full thrust with no drag, these could not reach 80 m/s, or climb the rest at 3 m/s², in time.
-        climbing = (np.sqrt(vz**2 + 6 * np.maximum(HEIGHT - z, 0)) - vz) / 3
+        # Too late are those that could not, with no drag, reach 75 m/s and climb the rest at 12 m/s².
+        climbing = (np.sqrt(vz**2 + 24 * np.maximum(HEIGHT - z, 0)) - vz) / 12
         hopeful = np.flatnonzero(
-            (z <= HEIGHT) & (x + np.maximum(80**2 - vx**2, 0) / 6.6 + 70 * climbing < best[0])
+            (z <= HEIGHT) & (x + np.maximum(75**2 - vx**2, 0) / 6.6 + 70 * climbing < best[0])
         )
         cells = np.round(following[hopeful, 1:] / [0.25, 0.1, 0.05]).astype(np.int64) @ [10**8, 10**4, 1]
         order = np.argsort((x - 25 * vx - 10 * z - 40 * vz)[hopeful])
@@ -79,7 +80,7 @@ def under(task, start, controller):
 
 def procedures(task, starts):
     """The procedure flown with each of a grid of rotation speeds and climb attitudes."""
-    grid = np.float32([*itertools.product(np.arange(0.9, 1.3, 0.005), np.arange(0.1, 0.42, 0.01))])
+    grid = np.float32([*itertools.product(np.arange(0.95, 1.4, 0.01), np.arange(0.14, 0.42, 0.02))])
 
     def fly(numbers):
         vehicle = dataclasses.replace(task.vehicle, rotate_at=numbers[0], climb_pitch=numbers[1])
@@ -132,14 +133,10 @@ def optimum(arguments):
 
     found = np.asarray(jax.jit(jax.vmap(jax.vmap(improve), (None, 0)))(starts, guesses))
     best = found.min(axis=0)
-    print(
-        f"optimised: {best.mean():.1f} m (from the procedure {found[0].mean():.1f}, from a policy {found[1].mean():.1f})"
-    )
+    print(f"optimised: {best.mean():.1f} m; from the procedure and from a policy: {found.mean(axis=1)}")
     for name, (distances, *_) in zip(arguments.names, policies, strict=True):
         gaps = 100 * (distances / best - 1)
-        print(
-            f"{name}: {distances.mean():.1f} m, longer by {gaps.mean():.2f}% on average and {gaps.max():.2f}% at most"
-        )
+        print(f"{name}: {distances.mean():.1f} m, longer by {gaps.mean():.2f}% (at most {gaps.max():.2f}%)")
 
 
 def jsbsim_roll(mass):
@@ -178,9 +175,11 @@ def real(_):
         if rotation_speed:
             first = jax.tree.map(lambda leaf: leaf[0], starts.state)
             rotate_at = rotation_speed / aircraft.stall_speed(first.aircraft.mass, first.weather)
-            aircraft = dataclasses.replace(aircraft, rotate_at=rotate_at, climb_pitch=np.radians(9))
+            aircraft = dataclasses.replace(
+                aircraft, safe_speed=1.0, rotate_at=rotate_at, climb_pitch=np.radians(9)
+            )
         results = jax.jit(evaluation.fly)(task, Procedure(aircraft, task.period), starts)
-        return {name: evaluation.by_episode(measure) for name, measure in results.measures.items()}
+        return {name: by_episode(measure) for name, measure in results.measures.items()}
 
     for mass in range(900, 1101, 50):
         ours = scored("cessna-172", calm | {"task.load": (mass / 1089,) * 2}, 51 * 0.514444)["ground_roll"][0]

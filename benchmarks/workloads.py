@@ -37,7 +37,8 @@ def airschool_physics(vehicles):
         step = jax.vmap(lambda vehicle, state, command: vehicle.step(state, command, ZERO, task.period))
         return jax.lax.fori_loop(0, STEPS, lambda _, states: step(fleet, states, commands), states)
 
-    program, states = compiler.jit(fly), MultirotorState(flights.body, flights.rotor_speeds)
+    states = MultirotorState(flights.body, flights.rotor_speeds)
+    program = compiler.prepare(fly, fleet, states, commands).result()
     return lambda: jax.block_until_ready(program(fleet, states, commands)) and STEPS * vehicles
 
 
@@ -55,8 +56,9 @@ def airschool_task(vehicles):
         fleet, flown, _ = collect(task, fleet, explore, (), STEPS)
         return fleet, flown.features, flown.reward, flown.terminated, flown.truncated
 
-    task, program = jax.device_put(_hover()), compiler.jit(fly)
+    task = jax.device_put(_hover())
     fleet = empty_fleet(task, (), vehicles, np.random.default_rng(0))
+    program = compiler.prepare(fly, task, fleet).result()
 
     def run():
         nonlocal fleet

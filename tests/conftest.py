@@ -1,9 +1,13 @@
+import functools
+import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 import airschool
 
@@ -24,3 +28,60 @@ def cli(*arguments, **options):
 def hover_run(tmp_path_factory):
     """The default recipe, trained once. Tests that change it work on a copy."""
     return airschool.train("hover", out=tmp_path_factory.mktemp("runs") / "hover")
+
+
+@pytest.fixture(scope="session")
+def brief(tmp_path_factory):
+    """Trains a task's recipe for some or all of its length, once for each set of arguments."""
+
+    @functools.cache
+    def run(task, iterations=None, learner=None, vehicle=None, **network):
+        settings = {"learner.quick_compile": True} | (
+            {"learner.iterations": iterations} if iterations else {}
+        )
+        settings |= {f"network.{name}": value for name, value in network.items()}
+        out = tmp_path_factory.mktemp(task)
+        return airschool.train(task, learner=learner, vehicle=vehicle, settings=settings, out=out)
+
+    return run
+
+
+def evaluated(run):
+    """The scores that training ended with."""
+    return json.loads((run.path / "evaluation.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a report at phone width with the network off, checks what holds for all, and returns the page."""
+    context = browser.new_context(offline=True, viewport={"width": 380, "height": 800})
+
+    def open_page(html, replays=2):
+        file, page, trouble = tmp_path / "visited.html", context.new_page(), []
+        file.write_text(html, encoding="utf-8")
+        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+        page.on("request", lambda request: request.url.startswith("http") and trouble.append(request.url))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
+        page.goto(file.as_uri())
+        assert page.locator(".replay").count() == replays and file.stat().st_size < 8e6
+        assert page.locator(".plot").count() == page.locator(".plot .cartesianlayer").count()
+        for replay in page.locator(".replay").all():
+            shown = []
+            for place in "0", replay.locator("input").get_attribute("max"):
+                replay.locator("input").fill(place)
+                shown.append(replay.locator(".frame[display=inline]").first.inner_html())
+            assert shown[0] != shown[1]
+        assert not trouble and page.evaluate("document.documentElement.scrollWidth") <= 380
+        return page
+
+    yield open_page
+    context.close()

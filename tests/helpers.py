@@ -1,8 +1,13 @@
+from pathlib import Path
+
 import jax
 import numpy as np
 
 from airschool.core import tables
 from airschool.core.vector import ZERO, Vector
+from airschool.rollout import evaluation
+from airschool.rollout.scores import score
+from airschool.runs import compiler
 from airschool.runs.config import Config
 from airschool.vehicles import catalogue
 from airschool.vehicles.body import Body
@@ -10,6 +15,7 @@ from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import MultirotorState
 
+MULTIROTORS = [name for name in catalogue.names() if "[[rotor]]" in catalogue.find(name).read_text()]
 NO_DRAG = {"drag.linear": [0, 0, 0]}
 # No noise, delay, wind or randomisation.
 IDEAL = {"task.delay": 0.0, "task.wind.speed": 0.0}
@@ -59,3 +65,15 @@ def simulate(vehicle, state, commands, seconds=None, step=0.01, wind=ZERO):
 
 def array(parts):
     return np.stack(list(parts), axis=-1)
+
+
+def reference(name):
+    return np.genfromtxt(Path(__file__).parent / "data" / f"{name}.csv", delimiter=",", names=True)
+
+
+def starts(task, count):
+    return compiler.jit(evaluation.begin, "least")(task, evaluation.seeds(7, count))
+
+
+def scored(task, controller, count=200):
+    return score(compiler.jit(evaluation.fly, "least")(task, controller, starts(task, count)))

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import jax.numpy as jnp
 
-from airschool.core.actions import Continuous
+from airschool.core.actions import Continuous, Discrete
 from airschool.tasks.task import Task
 
 
@@ -83,3 +83,37 @@ class Saver(Probe):
 
     def endings(self, state):
         return {"paid": state == -1}
+
+
+class Chooser(Mirror):
+    """The best pair of choices is (0, 2) for a negative observation, and (1, 0) for a positive one."""
+
+    actions: ClassVar[Discrete] = Discrete(2, 3)
+    differentiable: ClassVar[bool] = False
+
+    def rewards(self, before, command, after):
+        return {"right": 1.0 * (command == jnp.where(before < 0, jnp.array([0, 2]), jnp.array([1, 0]))).sum()}
+
+
+class EndlessChoice(Endless):
+    actions: ClassVar[Discrete] = Discrete(2)
+
+
+class DoomedChoice(Doomed):
+    actions: ClassVar[Discrete] = Discrete(2)
+
+
+class Echo(Probe):
+    """Shows a number at the first step only, and pays for giving half of it at every step."""
+
+    def reset(self, random):
+        return random.signed(), True
+
+    def step(self, state, command, random):
+        return state[0], False
+
+    def observation(self, readings, recall):
+        return jnp.stack([readings[0] * readings[1]])
+
+    def rewards(self, before, command, after):
+        return {"miss": -((command[0] - before[0] / 2) ** 2)}

@@ -13,6 +13,7 @@ from airschool.core.rotation import Quaternion
 from airschool.core.vector import Vector
 from airschool.nets.distributions import Gaussian
 from airschool.nets.normaliser import Normaliser
+from airschool.runs import compiler
 
 triples = st.tuples(*[st.floats(-3, 3)] * 3)
 quick = settings(max_examples=40, deadline=None, derandomize=True)
@@ -92,3 +93,14 @@ def test_normaliser_matches_the_moments_of_all_it_has_seen():
         normaliser = normaliser.updated(batch)
     np.testing.assert_allclose(normaliser.mean, batches.mean(axis=(0, 1)), rtol=1e-5)
     np.testing.assert_allclose(normaliser.variance, batches.var(axis=(0, 1)), rtol=1e-4)
+
+
+@pytest.mark.parametrize("effort", ["full", "less", "least"])
+def test_compiled_arctangents_are_right(effort):
+    """With 512-bit vectors, JAX 0.10's are not."""
+    values = np.linspace(-3, 3, 1024, dtype=np.float32)
+    for compiled in (
+        compiler.prepare(jax.numpy.arctan, values, effort=effort).result(),
+        compiler.jit(jax.numpy.arctan, effort),
+    ):
+        np.testing.assert_allclose(compiled(values), np.arctan(values), atol=1e-6)

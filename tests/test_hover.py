@@ -3,11 +3,10 @@
 import jax
 import numpy as np
 import pytest
-from helpers import hovering, make_config, ring
+from helpers import MULTIROTORS, hovering, make_config, ring
 
 import airschool
 from airschool.core.vector import Vector
-from airschool.vehicles import catalogue
 
 
 @pytest.mark.parametrize("vehicle", ["crazyflie", "crazyflie-brushless", "racer-5in", "x500"])
@@ -34,7 +33,7 @@ def test_a_users_hexacopter_needs_no_tuning(tmp_path):
     assert min(result["policy"]["success_rate"], result["baseline"]["success_rate"]) >= 0.99
 
 
-@pytest.mark.parametrize("preset", catalogue.names())
+@pytest.mark.parametrize("preset", [name for name in MULTIROTORS if name != "phantom"])  # It has no lag.
 def test_a_rate_step_does_not_ring(preset):
     task = make_config(vehicle=preset).task
     vehicle, loop = task.vehicle, task.rate_loop()

@@ -5,14 +5,14 @@ from conftest import ROOT
 
 ROWS = [
     {"core"},
-    {"vehicles", "nets"},
+    {"vehicles", "nets", "pictures"},
     {"sensors"},
     {"control"},
     {"tasks"},
     {"rollout"},
     {"learners"},
     {"runs"},
-    {"adapters"},
+    {"adapters", "report", "export", "importers"},
     {"cli"},
 ]
 ROW_OF = {package: row for row, packages in enumerate(ROWS) for package in packages}

@@ -1,18 +1,20 @@
 import jax
 import numpy as np
 import pytest
-from probes import Doomed, Endless, Mirror, Saver
+from helpers import make_config
+from probes import Chooser, Doomed, DoomedChoice, Echo, Endless, EndlessChoice, Mirror, Saver
 from scipy import stats
 
+from airschool import InputError
 from airschool.core import settings
 from airschool.core.random import Random, Seed
 from airschool.learners.actor_critic import Actor
 from airschool.learners.ddpg import DDPG
-from airschool.learners.replay import Replay
+from airschool.learners.replay import Replay, set_apart
 from airschool.nets.distributions import Gaussian
 from airschool.nets.layers import Layers
 from airschool.nets.policy import Architecture
-from airschool.runs import compiler
+from airschool.runs import compiler, driver
 from airschool.runs.names import LEARNERS, look_up
 
 REPLAYED = {
@@ -38,6 +40,15 @@ SMALL = {
     "ddpg": REPLAYED,
     "td3": REPLAYED,
     "sac": REPLAYED | {"entropy": -2.0},
+    "dqn": {
+        "iterations": 150,
+        "envs": 16,
+        "batch": 64,
+        "capacity": 4096,
+        "discount": 0.8,
+        "target_rate": 0.1,
+        "learning_rate": 0.01,
+    },
     "hill-climb": {},
     "es": {},
 }
@@ -47,10 +58,13 @@ def iterate(learner, task, state, progress):
     return learner.iterate(task, state, progress)[0]
 
 
-def learned(name, task):
-    learner = settings.configure(look_up("learner", name, LEARNERS)(), SMALL[name], "learner")
+CONTINUOUS = [name for name in LEARNERS if name not in ("dqn", "extractor")]
+
+
+def learned(name, task, kind="mlp", **changes):
+    learner = settings.configure(look_up("learner", name, LEARNERS)(), SMALL[name] | changes, "learner")
     generator = np.random.default_rng(0)
-    state = learner.init(task, Architecture(widths=(16,)).build(1, 1, generator, learner.squashes), generator)
+    state = learner.init(task, learner.untrained(task, Architecture((16,), kind=kind), generator), generator)
     for iteration in range(learner.iterations):
         state = compiler.jit(iterate, "least")(learner, task, state, iteration / learner.iterations)
     return state
@@ -60,7 +74,7 @@ def actions(task, policy, observations):
     return jax.vmap(lambda observation: task.actions.from_output(policy((), observation)[1]))(observations)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", CONTINUOUS)
 def test_the_best_action_is_found(name):
     observations = np.linspace(-0.9, 0.9, 7, dtype=np.float32)[:, None]
     np.testing.assert_allclose(
@@ -68,7 +82,7 @@ def test_the_best_action_is_found(name):
     )
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", CONTINUOUS)
 def test_a_cost_now_is_paid_for_a_reward_later(name):
     assert actions(Saver(), learned(name, Saver()).policy, np.ones((1, 1), np.float32)) > 0.7
 
@@ -85,6 +99,53 @@ def test_critics_value_an_ending_rightly(name, task, value):
         else state.critics[0](nothing, nothing)[0]
     )
     assert float(found) == pytest.approx(value, rel=0.03)
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn", "es"])
+def test_the_best_choices_are_found(name):
+    observations = np.float32([[-0.8], [-0.3], [0.3], [0.8]])
+    assert actions(Chooser(), learned(name, Chooser()).policy, observations).tolist() == [
+        [0, 2],
+        [0, 2],
+        [1, 0],
+        [1, 0],
+    ]
+
+
+@pytest.mark.parametrize(("task", "repeat", "value"), [(EndlessChoice(), 1, 5), (DoomedChoice(), 3, 1)])
+def test_dqn_values_an_ending_rightly_however_far_it_looks_or_holds(task, repeat, value):
+    policy = learned("dqn", task, repeat=repeat).policy
+    np.testing.assert_allclose(policy.network.values(np.zeros(1)), value, rtol=0.03)
+
+
+@pytest.mark.parametrize("name", ["bptt", "ppo"])
+def test_a_gru_learns_to_remember(name):
+    policy, first = learned(name, Echo(), "gru", iterations=400).policy, np.float32([-0.8, 0.1, 0.7])
+    shown = np.pad(first[:, None, None], ((0, 0), (0, 4), (0, 0)))
+    outputs = jax.vmap(lambda inputs: jax.lax.scan(policy, policy.network.initial_memory(), inputs)[1])(shown)
+    np.testing.assert_allclose(outputs[:, -1, 0], first / 2, atol=0.08)
+
+
+@pytest.mark.parametrize(
+    ("task", "learner", "kind", "cause"),
+    [
+        ("hover", "dqn", "mlp", "continuous"),
+        ("herd", "sac", "mlp", "discrete"),
+        ("hover", "td3", "gru", "memory"),
+        ("herd-one", "dqn", "spiking", "memory"),
+        ("hover", "ppo", "set", "alike"),
+    ],
+)
+def test_a_pair_that_cannot_work_is_refused_with_the_reason(task, learner, kind, cause):
+    with pytest.raises(InputError, match=cause):
+        make_config(task, {"network.kind": kind}, learner)
+
+
+def test_the_replay_is_written_in_place():
+    config = make_config(EndlessChoice, {"learner.capacity": 10**6}, "dqn")
+    arguments = config.learner, config.task, *jax.device_put(set_apart(config.initial_state())), 0.0
+    use = compiler.prepare(driver.iterate, *arguments, effort="least", donate=(2,)).result().memory_analysis()
+    assert use.alias_size_in_bytes >= 20 * 10**6 and use.temp_size_in_bytes < 10**6
 
 
 def test_replay_keeps_the_newest_steps_and_draws_only_those():

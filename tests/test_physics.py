@@ -3,7 +3,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from helpers import NO_DRAG, array, hovering, make_vehicle, ring, simulate
+from helpers import MULTIROTORS, NO_DRAG, array, hovering, make_vehicle, ring, simulate
 from scipy.integrate import solve_ivp
 from scipy.spatial.transform import Rotation
 
@@ -11,7 +11,6 @@ from airschool.core.random import Random, Seed
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import ZERO, Vector
 from airschool.sensors.delay import DelayLine
-from airschool.vehicles import catalogue
 from airschool.vehicles.body import GRAVITY, Body, meet_ground
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
@@ -25,7 +24,7 @@ def attitudes(path):
     return Rotation.from_quat(array(path.body.quaternion), scalar_first=True)
 
 
-@pytest.mark.parametrize("preset", catalogue.names())
+@pytest.mark.parametrize("preset", MULTIROTORS)
 def test_the_hover_command_hovers(preset):
     vehicle = make_vehicle(preset=preset)
     start = hovering(vehicle)
@@ -118,7 +117,7 @@ def test_a_tumbling_body_keeps_its_angular_momentum():
     assert np.linalg.norm(momentum[-1] - momentum[0]) < 1e-3 * np.linalg.norm(momentum[0])
 
 
-@pytest.mark.parametrize("preset", catalogue.names())
+@pytest.mark.parametrize("preset", MULTIROTORS)
 @pytest.mark.parametrize("command", [[1, 0, 1, 0], [1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]])
 def test_extreme_commands_stay_finite(preset, command):
     vehicle = make_vehicle(preset=preset)

@@ -3,12 +3,14 @@
 import jax
 import numpy as np
 import pytest
+from conftest import evaluated
 from helpers import IDEAL, array, make_config
 
 import airschool
 from airschool.core.random import Random, Seed
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import UP, Vector
+from airschool.report.page import render
 from airschool.rollout import episode as episodes
 from airschool.rollout import evaluation
 from airschool.rollout.checker import check_task
@@ -18,33 +20,21 @@ from airschool.tasks.paths import CENTRE, Path
 from airschool.vehicles.body import Body
 
 
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    runs = {}
-
-    def run(task):
-        if task not in runs:
-            settings = {"learner.quick_compile": True}
-            runs[task] = airschool.train(task, settings=settings, out=tmp_path_factory.mktemp(task))
-        return runs[task]
-
-    return run
-
-
 @pytest.mark.parametrize("task", TASKS)
 def test_the_checker_passes(task):
     assert check_task(make_config(task).task) is None
 
 
 @pytest.mark.parametrize("task", ["liftoff", "goto", "land", "track", "course"])
-def test_the_recipe_and_the_baseline_succeed(task, trained):
-    result = trained(task).evaluate(seed=3)
+def test_the_recipe_and_the_baseline_succeed(task, brief, visit):
+    result = evaluated(brief(task))
+    assert "Baseline: " in visit(render([brief(task)])).inner_text(".replay")
     assert result["policy"]["success_rate"] >= 0.99
     assert result["baseline"]["success_rate"] >= 0.97
 
 
-def test_the_figure_of_eight_is_tracked_unseen(trained):
-    assert trained("track").evaluate(settings={"task.path": "figure-eight"})["policy"]["rmse"] <= 0.02
+def test_the_figure_of_eight_is_tracked_unseen(brief):
+    assert brief("track").evaluate(settings={"task.path": "figure-eight"})["policy"]["rmse"] <= 0.02
 
 
 def test_thrust_and_rates_fly_too_and_the_pilot_still_gives_motors(tmp_path):
@@ -68,8 +58,8 @@ def test_heading_errors_take_the_short_way_round():
 
 
 @pytest.mark.parametrize("who", ["policy", "baseline"])
-def test_a_turn_through_180_degrees_is_a_short_one(who, trained):
-    run, point = trained("goto"), Vector(0.0, 0.0, 4.0)
+def test_a_turn_through_180_degrees_is_a_short_one(who, brief):
+    run, point = brief("goto"), Vector(0.0, 0.0, 4.0)
     task = run.config.world(IDEAL)
     controller = run.controller() if who == "policy" else task.baseline()
     start = placed(

@@ -26,8 +26,8 @@ MAX_ENVS = 2**20
 def _build(
     task: TaskLike, vehicle: str | Path | None, settings: Mapping[str, Any] | None, render_mode: str | None
 ) -> Task:
-    if render_mode is not None:
-        raise InputError(f"There is no render mode {render_mode!r}. Leave `render_mode` out.")
+    if render_mode not in (None, "rgb_array"):
+        raise InputError(f"There is no render mode {render_mode!r}. Use 'rgb_array'.")
     config = Config.resolve(task, None, vehicle, 0, settings or {}, None)
     config.check_task()
     return config.task
@@ -46,6 +46,8 @@ def _spaces(task: Task) -> tuple[Box, gymnasium.Space]:
 class Env(gymnasium.Env):
     """The arguments are as in `airschool.train`. An episode's last info has `is_success`."""
 
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium reads it off the class)
+
     def __init__(
         self,
         task: TaskLike,
@@ -54,6 +56,7 @@ class Env(gymnasium.Env):
         render_mode: str | None = None,
     ) -> None:
         self.task = _build(task, vehicle, settings, render_mode)
+        self.render_mode, self.metadata = render_mode, self.metadata | {"render_fps": 1 / self.task.period}
         self.observation_space, self.action_space = _spaces(self.task)
         self._stepper = Stepper(self.task, 1)
         self._action_shape = self.task.actions.low.shape
@@ -72,6 +75,9 @@ class Env(gymnasium.Env):
         info = {"is_success": result.success.item()} if terminated or truncated else {}
         return result.observation[0], result.reward.item(), terminated, truncated, info
 
+    def render(self) -> Any:
+        return self._stepper.frames()[0] if self.render_mode else None
+
 
 class VectorEnv(gymnasium.vector.VectorEnv):
     """All the episodes step in one compiled call. The step after an ending resets, ignoring its action."""
@@ -87,7 +93,11 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if not 1 <= num_envs <= MAX_ENVS:
             raise InputError(f"`num_envs` must be from 1 to {MAX_ENVS:,}, not {num_envs}.")
         self.task, self.num_envs = _build(task, vehicle, settings, render_mode), num_envs
-        self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
+        self.render_mode = render_mode
+        self.metadata = Env.metadata | {
+            "autoreset_mode": AutoresetMode.NEXT_STEP,
+            "render_fps": 1 / self.task.period,
+        }
         self.single_observation_space, self.single_action_space = _spaces(self.task)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -132,3 +142,6 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self._observations, self._ended = result.observation, result.terminated | result.truncated
         info = {"is_success": result.success, "_is_success": self._ended.copy()} if self._ended.any() else {}
         return result.observation, result.reward, result.terminated, result.truncated, info
+
+    def render(self) -> Any:
+        return tuple(self._stepper.frames()) if self.render_mode else None

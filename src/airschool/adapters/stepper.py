@@ -1,5 +1,6 @@
 """A batch of episodes, stepped from Python."""
 
+import operator
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,8 @@ import numpy as np
 from airschool.core.actions import Discrete
 from airschool.core.errors import InputError
 from airschool.core.random import Seed
-from airschool.core.trees import blank
+from airschool.core.scene import Scene
+from airschool.core.trees import blank, settled
 from airschool.rollout import episode as episodes
 from airschool.rollout.episode import Episode
 from airschool.runs import compiler
@@ -34,8 +36,12 @@ class Stepper:
     def __init__(self, task: Task, size: int) -> None:
         self._task, self._size = task, size
         self._example = blank(episodes.start, task, Seed())
-        self._start, self._step = compiler.jit(self._start_all, "least"), compiler.jit(self._step_all)
+        self._start = compiler.jit(self._start_all, "least")
+        self._step: Any = None
+        self._scenes = compiler.jit(self._scene_all, "least")
         self._words: Any = None
+        self._actions = np.zeros((size, task.actions.low.size), np.float32)  # the latest
+        self._films: dict[int, Any] = {}
         self._seeds = np.zeros((2, size), np.uint32)
         self._begun = np.zeros(size, np.uint32)  # episodes so far in each place
         # Each place's next start. Drawing one costs as much as drawing all, so they are kept until used.
@@ -58,7 +64,7 @@ class Stepper:
         return observations[which]
 
     def step(self, actions: Any, shape: tuple[int, ...]) -> Result:
-        """`actions` must have `shape`. Continuous ones are clipped to the limits; unusable ones change nothing."""
+        """`actions` must have `shape`. Continuous ones are clipped; unusable ones change nothing."""
         if self._words is None:
             raise InputError("Call `reset()` before the first `step()`.")
         try:
@@ -72,9 +78,39 @@ class Stepper:
         spec = self._task.actions
         if isinstance(spec, Discrete) and (actions != np.clip(actions.round(), 0, spec.high)).any():
             raise InputError(f"The action must be a whole number from 0 to {spec.high}.")
-        self._words, observations, rest = self._step(self._words, actions.reshape(self._size, -1))
+        self._actions = actions.reshape(self._size, -1)
+        self._step = self._step or compiler.prepare(self._step_all, self._words, self._actions).result()
+        self._words, observations, rest = self._step(self._words, self._actions)
         rest = np.array(rest)
         return Result(np.array(observations), rest[0], *(rest[1:] > 0))
+
+    def frames(self) -> list[np.ndarray]:
+        """A picture of each episode."""
+        from airschool.adapters.rendering import Film
+
+        if self._words is None:
+            raise InputError("Call `reset()` before the first `render()`.")
+        scenes, steps = jax.device_get(self._scenes(self._words, self._actions))
+        return [
+            self._films.setdefault(place, Film()).frame(
+                jax.tree.map(operator.itemgetter(place), scenes), steps[place], self._task.period
+            )
+            for place in range(self._size)
+        ]
+
+    def _scene_all(self, words: jax.Array, actions: jax.Array) -> tuple[Scene, jax.Array]:
+        def scene(episode: Episode, action: jax.Array) -> Scene:
+            command = self._task.command(
+                self._usable(action), episodes.sense(self._task, episode), episode.recall
+            )
+            return settled(self._task.scene(episode.state, command))
+
+        batch = self._unpack(words)
+        return jax.vmap(scene)(batch, actions), batch.steps
+
+    def _usable(self, action: jax.Array) -> jax.Array:
+        low, high = self._task.actions.low, self._task.actions.high
+        return action.reshape(low.shape).clip(low, high).astype(low.dtype)
 
     def _start_all(self, seeds: Seed, begun: jax.Array) -> tuple[jax.Array, jax.Array]:
         batch = jax.vmap(lambda seed, count: episodes.start(self._task, seed.child(count)))(seeds, begun)
@@ -84,9 +120,7 @@ class Stepper:
         task = self._task
 
         def step(episode: Episode, action: jax.Array) -> Any:
-            low, high = task.actions.low, task.actions.high
-            action = action.reshape(low.shape).clip(low, high).astype(low.dtype)
-            return episodes.act(task, episode, action, episodes.sense(task, episode))
+            return episodes.act(task, episode, self._usable(action), episodes.sense(task, episode))
 
         batch, outcome = jax.vmap(step)(self._unpack(words), actions)
         rest = jnp.stack(

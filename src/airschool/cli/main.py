@@ -5,6 +5,7 @@ import gc
 import io
 import json
 import os
+import shlex
 import sys
 import tomllib
 import warnings
@@ -15,7 +16,7 @@ import typer
 
 from airschool.cli import printing
 from airschool.core.errors import AirschoolError, InputError
-from airschool.runs import cache
+from airschool.runs import cache, wording
 from airschool.runs.names import LEARNERS, TASKS
 from airschool.vehicles import catalogue
 
@@ -105,6 +106,7 @@ def fly(
     csv_file: Annotated[
         Path | None, typer.Option("--csv", metavar="FILE", help="A new file for every step.")
     ] = None,
+    gif_file: Annotated[Path | None, typer.Option("--gif", metavar="FILE", help="A new animation.")] = None,
     seed: EpisodeSeed = 0,
     task: OwnTask = None,
     changes: Changes = None,
@@ -112,12 +114,69 @@ def fly(
     """Fly one episode, and show or save it."""
     from airschool.runs.run import load
 
-    flight = load(run, task).fly(seed, _parse(changes))
+    opened = load(run, task)
+    for file in filter(None, (csv_file, gif_file)):
+        _refuse_taken(file)
+    flight = opened.record(seed, _parse(changes))
+    printing.flight(flight.columns)
     if csv_file:
         text = io.StringIO()
-        csv.writer(text).writerows([[*flight], *zip(*flight.values(), strict=True)])
-        _write_new(csv_file, text.getvalue().encode())
-    printing.flight(flight, csv_file)
+        csv.writer(text).writerows([[*flight.columns], *zip(*flight.columns.values(), strict=True)])
+        _write(csv_file, text.getvalue().encode())
+    if gif_file:
+        from airschool.pictures.raster import gif
+
+        _write(gif_file, gif(flight.scenes, opened.config.task.period))
+    if not csv_file and not gif_file:
+        printing.say("Add --csv FILE to save every step and column, or --gif FILE to watch it.")
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="One run, or several to compare.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="By default RUN/report.html, or comparison.html.")
+    ] = None,
+    task: OwnTask = None,
+) -> None:
+    """Write one offline page: the verdict, learning curves, replays, traces and settings."""
+    from airschool.report.page import is_report, render
+    from airschool.runs.run import load
+
+    opened = [load(run, task) for run in dict.fromkeys(runs)]
+    out = out or (runs[0] / "report.html" if len(opened) == 1 else Path("comparison.html"))
+    if not (os.path.isfile(out) and is_report(out)):  # noqa: PTH113
+        _refuse_taken(out)
+    _write(out, render(opened).encode(errors="replace"))
+
+
+@app.command()
+def stress(run: RunFolder, task: OwnTask = None, as_json: AsJson = False) -> None:
+    """Find how much delay, noise, wind, extra mass, motor lag and motor loss the policy bears."""
+    from airschool.runs.run import load
+
+    result = load(run, task).stress()
+    if as_json:
+        print(json.dumps(result))
+    else:
+        printing.table(wording.margins(result))
+
+
+@app.command()
+def tensorboard(run: RunFolder, task: OwnTask = None) -> None:
+    """Write a run's metrics, so far, for TensorBoard."""
+    from airschool.adapters.tensorboard import write
+    from airschool.runs.run import load
+
+    printing.say(f"View them with: tensorboard --logdir {shlex.quote(str(write(load(run, task))))}")
+
+
+@app.command()
+def reference() -> None:
+    """Print every task and setting, as Markdown."""
+    from airschool.report.reference import markdown
+
+    print(markdown(), end="")
 
 
 @vehicle_app.command()
@@ -165,16 +224,20 @@ def _parse(changes: list[str] | None) -> dict[str, Any]:
     return parsed
 
 
-def _write_new(path: Path, content: bytes) -> None:
+def _refuse_taken(path: Path) -> None:
     if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` can raise)
         raise InputError(
             f"{path} already exists, and is never overwritten. Remove it, or choose another name."
         )
+
+
+def _write(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    printing.say(f"Wrote {path}.")
 
 
 def _exit_now(status: int) -> None:

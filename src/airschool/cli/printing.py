@@ -1,18 +1,17 @@
 """Everything that the command line shows. Users' text is never read as markup."""
 
 import contextlib
-import math
 import shlex
 import time
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-from rich.table import Table
+from rich.table import Column, Table
 
+from airschool.runs import wording
 from airschool.runs.names import Entry
 
 if TYPE_CHECKING:
@@ -76,72 +75,41 @@ def trained(run: "Run", result: dict[str, Any]) -> None:
     progress, path = run.progress, arguments(run)
     say(f"Learned for {progress.seconds:.2f} s, from {progress.steps:,} steps on {run.device}.")
     comparison(result)
-    say(f"Next:\n  airschool fly {path} --csv flight.csv\n  airschool evaluate {path} --seed 1")
+    say(f"Next:\n  airschool report {path}\n  airschool fly {path} --gif flight.gif --csv flight.csv")
 
 
 def comparison(result: dict[str, Any]) -> None:
-    scores = {name: result[name] for name in ("policy", "baseline") if result[name]}
-    table = Table(f"{result['episodes']:,} unseen episodes", box=box.SIMPLE_HEAD)
-    for name in scores:
-        table.add_column(name, justify="right")
-    # Rounded down, so that a single failure never shows as 100%.
-    table.add_row(
-        "success",
-        *(f"{math.floor(score['success_rate'] * 1000 + 1e-9) / 10:.1f}%" for score in scores.values()),
-    )
-    for name, unit in (result["units"] | {"mean_return": ""}).items():
-        table.add_row(
-            name.replace("_", " ") + f" ({unit})" * bool(unit),
-            *(_number(score[name]) for score in scores.values()),
-        )
-    for ending in result["policy"]["endings"]:
-        counts = [score["endings"][ending] for score in scores.values()]
-        if any(counts):
-            table.add_row(f"ended: {ending.replace('_', ' ')}", *map(str, counts))
-    _out.print(table)
-    network(result["network"])
+    table([[f"{result['episodes']:,} unseen episodes", *wording.players(result)], *wording.table(result)])
+    for line in wording.network(result["network"]):
+        say(line)
     if result["baseline"] and result["baseline"]["success_rate"] > result["policy"]["success_rate"]:
         say("The baseline succeeds more often than this policy.")
+    for warning in result["warnings"]:
+        say(warning)
 
 
-def network(findings: Mapping[str, Any]) -> None:
-    say(
-        "The network has {weights:,} weights, and does {multiply_adds:,} multiply-adds a step.".format(
-            **findings
-        )
-    )
-    if "spikes" in findings:
-        say(
-            "Its {neurons} neurons fire {spikes:.1f} spikes a step ({firing_share:.1%}), for "
-            "{synaptic_operations:,.0f} synaptic operations. An MLP of its size does {mlp_multiply_adds:,} "
-            "multiply-adds.".format(**findings)
-        )
-    if "estimate_error" in findings:
-        errors = (f"{name} {error:.2f}" for name, error in findings["estimate_error"].items())
-        say(f"RMS error of the last estimate, where each quantity spans -1 to 1: {', '.join(errors)}.")
-        if findings["unresolved"]:
-            say(f"Flight hardly tells these from the others: {', '.join(findings['unresolved'])}.")
+def table(rows: list[list[str]]) -> None:
+    """The first row is the heading, and the first column names each row."""
+    drawn = Table(rows[0][0], *(Column(name, justify="right") for name in rows[0][1:]), box=box.SIMPLE_HEAD)
+    for row in rows[1:]:
+        drawn.add_row(*row)
+    _out.print(drawn)
 
 
-def flight(columns: Mapping[str, Any], saved: Path | None) -> None:
+def flight(columns: Mapping[str, Any]) -> None:
     steps = len(columns["time_s"])
     shown = [*columns][:4] + ["reward"] * ("reward" not in [*columns][:4])
-    table = Table(*shown, box=box.SIMPLE_HEAD)
-    for step in sorted({*range(0, steps, max(1, steps // 10)), steps - 1}):
-        table.add_row(*(f"{columns[name][step]:.3f}" for name in shown))
-    _out.print(table)
-    say(f"Wrote {steps} steps to {saved}." if saved else "Add --csv FILE to save every step and column.")
+    picked = sorted({*range(0, steps, max(1, steps // 10)), steps - 1})
+    table([shown, *([f"{columns[name][step]:.3f}" for name in shown] for step in picked)])
 
 
 def quantities(summary: Mapping[str, tuple[Any, str]]) -> None:
     table = Table(box=None, show_header=False)
     for name, (value, unit) in summary.items():
-        text = ", ".join(map(_number, value)) if isinstance(value, list | tuple) else _number(value)
+        text = (
+            ", ".join(map(wording.number, value))
+            if isinstance(value, list | tuple)
+            else wording.number(value)
+        )
         table.add_row(name.replace("_", " "), f"{text} {unit}")
     _out.print(table)
-
-
-def _number(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.1f}" if abs(value) >= 100 else f"{value:.3g}"
-    return "-" if value is None else str(value)

@@ -6,6 +6,7 @@ from typing import Any
 import equinox as eqx
 
 from airschool.core.measure import Measure
+from airschool.core.scene import Panel
 from airschool.core.vector import Scalar
 
 
@@ -17,6 +18,10 @@ class Controller(eqx.Module):
 
     def probes(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
         """Its inner workings, for evaluation to follow. `dynamics` is the task's hidden truth."""
+        return {}
+
+    def panels(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
+        """Pictures of those workings for the report, by title."""
         return {}
 
     @abc.abstractmethod

@@ -26,8 +26,8 @@ Span = Annotated[tuple[float, float], pydantic.AfterValidator(_ordered)]  # the 
 
 
 def setting(default: Any, help: str, unit: str = "", *, static: bool | None = None, **limits: Any) -> Any:
-    """Declare a field that `--set` can change. `limits` are `gt`, `ge`, `lt`, `le` `min_length` and `max_length`,
-    or `within=(low, high)` for both ends of a `Span`.
+    """Declare a field that `--set` can change. `limits` are `gt`, `ge`, `lt`, `le`, `min_length` and
+    `max_length`, or `within=(low, high)` for both ends of a `Span`.
 
     Real numbers are passed to compiled code, so changing one compiles nothing. Anything else, or a
     number marked `static`, shapes the program.

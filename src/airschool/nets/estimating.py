@@ -9,6 +9,7 @@ import numpy as np
 
 from airschool.core import tables
 from airschool.core.measure import Measure
+from airschool.core.scene import Panel
 from airschool.core.vector import Scalar
 from airschool.nets.layers import Network
 from airschool.nets.policy import Policy
@@ -42,6 +43,10 @@ class Estimating(Network):
         estimates = zip(dynamics.items(), jnp.unstack(memory.estimate), strict=True)
         errors = {f"error.{name}": estimate - truth for (name, truth), estimate in estimates}
         return {name: Measure(value, "") for name, value in (errors | dynamics).items()}
+
+    def panels(self, memory: Memory, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
+        pairs = jnp.stack([memory.estimate, jnp.stack([*dynamics.values()])], axis=-1)
+        return {"Estimated and true dynamics": Panel(pairs, "pairs", tuple(dynamics))}
 
     def findings(self, probed: dict[str, np.ndarray]) -> dict[str, Any]:
         """The RMS error of each final estimate, beside that of always guessing the mean."""

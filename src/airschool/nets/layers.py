@@ -17,6 +17,7 @@ from pydantic import Field
 
 from airschool.core.measure import Measure
 from airschool.core.random import Random
+from airschool.core.scene import Panel
 from airschool.core.settings import setting
 from airschool.core.vector import Scalar
 
@@ -44,6 +45,10 @@ class Network(eqx.Module):
 
     def probes(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
         """Its inner workings, for evaluation to follow. `dynamics` is the task's hidden truth."""
+        return {}
+
+    def panels(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
+        """Pictures of its inner workings for the report, by title."""
         return {}
 
     def findings(self, probed: dict[str, np.ndarray]) -> dict[str, Any]:

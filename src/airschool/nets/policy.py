@@ -43,7 +43,6 @@ class Policy(eqx.Module):
 class Architecture(Layers):
     kind: Literal["linear", "mlp", "gru", "spiking", "set"] = setting("mlp", "The kind of network.")
     scale_inputs: bool = setting(True, "Scale the inputs by their running mean and variance.")
-    squash: bool = setting(False, "End in a tanh, which keeps a slope where an action nears its limit.")
     spiking: Neurons = group(Neurons())
 
     def __check_init__(self) -> None:
@@ -63,7 +62,6 @@ class Architecture(Layers):
         items: Items | None = None,
     ) -> Policy:
         network: Network
-        squashed = squashed or self.squash
         if self.kind == "gru":
             network = GRU.drawn(self, inputs, outputs, generator)
         elif self.kind == "set":

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.scene import Panel
 from airschool.core.trees import select
 from airschool.core.vector import Scalar
 from airschool.nets.layers import Dense, Hidden, Layers, Network, through
@@ -45,6 +46,9 @@ class GRU(Network):
         candidate = jnp.tanh(seen[2] + reset * recalled[2])
         memory = candidate + keep * (memory - candidate)
         return memory, self.head(memory)
+
+    def panels(self, memory: jax.Array, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
+        return {"The recurrent layer's memory": Panel(memory, "raster")}
 
 
 def unroll(network: Network, memory: Any, inputs: jax.Array, restarts: jax.Array) -> tuple[jax.Array, Scalar]:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from airschool.core.measure import Measure
+from airschool.core.scene import Panel
 from airschool.core.settings import setting
 from airschool.core.vector import Scalar, clip
 from airschool.nets.layers import Dense, Network, Widths
@@ -88,6 +89,9 @@ class Spiking(Network):
             "spikes": Measure(sum(counts), "", "mean"),
             "synaptic_operations": Measure(operations, "", "mean"),
         }
+
+    def panels(self, memory: Memory, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
+        return {"Spikes": Panel(jnp.concatenate(memory.spikes), "raster")}
 
     def findings(self, probed: dict[str, np.ndarray]) -> dict[str, Any]:
         dense, neurons = super().findings(probed), sum(len(layer.bias) for layer in self.layers)

@@ -33,6 +33,8 @@ class Results(NamedTuple):
 
     success: Scalar
     total_reward: Scalar
+    last_reward: Scalar
+    steps: Scalar
     endings: dict[str, Scalar]
     measures: dict[str, Measure]
     probes: dict[str, Measure]  # of the controller
@@ -47,7 +49,7 @@ def begin(task: Task, seeds: Seed) -> Episode:
 
 
 @jax.jit
-def _step(
+def controlled_step(
     task: Task, controller: Controller, episode: Episode, memory: Any
 ) -> tuple[Episode, Any, Any, Outcome, Any]:
     memory, command = controller.act(memory, episodes.sense(task, episode))
@@ -66,61 +68,28 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
     """Fly a batch of episodes to their ends."""
 
     def step(episode: Episode, memory: Any, results: Results) -> tuple[Episode, Any, Results]:
-        episode, memory, _, outcome, measures = _step(task, controller, episode, memory)
+        episode, memory, _, outcome, measures = controlled_step(task, controller, episode, memory)
         measures = jax.tree.map(_taken_in, (results.measures, results.probes), measures, is_leaf=_is_measure)
-        latest = Results(outcome.success, episode.total_reward, outcome.endings, *measures)
+        latest = Results(
+            outcome.success, episode.total_reward, outcome.reward, episode.steps, outcome.endings, *measures
+        )
         return episode, memory, select(any_of(results.endings), results, latest)
 
     size = starts.steps.shape
     memory = settled(controller.initial_memory())
     *_, outcome, measures = blank(
-        _step, task, controller, jax.tree.map(lambda leaf: leaf[0], starts), memory, batch=size
+        controlled_step, task, controller, jax.tree.map(lambda leaf: leaf[0], starts), memory, batch=size
     )
     measures = jax.tree.map(_begun, measures, is_leaf=_is_measure)
-    results = Results(outcome.success, starts.total_reward, outcome.endings, *measures)
+    results = Results(
+        outcome.success, starts.total_reward, starts.total_reward, starts.steps, outcome.endings, *measures
+    )
     memory = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), memory)
     return jax.lax.while_loop(
         lambda flying: ~any_of(flying[2].endings).all(),
         lambda flying: jax.vmap(step)(*flying),
         (starts, memory, results),
     )[2]
-
-
-def record(task: Task, controller: Controller, seed: Seed) -> tuple[list[dict[str, Scalar]], Scalar]:
-    """One episode: the task's columns and the reward terms at each step, and whether it had ended there."""
-
-    def step(flying: tuple[Episode, Any], _: None) -> tuple[tuple[Episode, Any], Any]:
-        after, memory, command, outcome, _ = _step(task, controller, *flying)
-        columns = task.columns(flying[0].state, command) | {"reward": outcome.reward}
-        columns |= {f"reward_{name}": term for name, term in outcome.rewards.items()}
-        # A list keeps the columns in their order, where a dictionary would be sorted.
-        return (after, memory), ([{name: value} for name, value in columns.items()], outcome.ended)
-
-    flying = episodes.start(task, seed), settled(controller.initial_memory())
-    return jax.lax.scan(step, flying, length=task.time_limit)[1]
-
-
-def score(results: Results) -> dict[str, Any]:
-    """Sum up a batch in plain numbers. Every episode counts, failures too."""
-    results = jax.device_get(results)
-    summary: dict[str, Any] = {
-        "success_rate": float(results.success.mean()),
-        "mean_return": float(results.total_reward.mean()),
-    }
-    for name, measure in results.measures.items():
-        overall = float(getattr(np, measure.over_episodes)(by_episode(measure)))
-        summary[name] = overall if np.isfinite(overall) else None
-    return summary | {"endings": {name: int(ending.sum()) for name, ending in results.endings.items()}}
-
-
-def by_episode(measure: Measure) -> np.ndarray:
-    """A finished measure's value in each episode."""
-    values = measure.value
-    if measure.over_episode in ("mean", "rms"):
-        values = values / np.maximum(measure.counts, 1)
-    values = np.sqrt(values) if measure.over_episode == "rms" else values
-    # An episode that ended before the measure began is the worst there is, not a perfect one.
-    return np.where(measure.counts > 0, values, np.inf)
 
 
 def _is_measure(node: Any) -> bool:

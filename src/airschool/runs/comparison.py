@@ -8,10 +8,11 @@ import jax
 import numpy as np
 
 from airschool.control.controller import Controller
+from airschool.core import tables
 from airschool.core.errors import InputError
 from airschool.core.trees import blank
-from airschool.rollout import evaluation
-from airschool.rollout.neural import NeuralController
+from airschool.rollout import diagnosis, evaluation, scores
+from airschool.rollout.neural import NeuralController, Watched
 from airschool.runs import compiler
 from airschool.runs.config import check_seed
 from airschool.tasks.task import Task
@@ -23,39 +24,43 @@ MAX_EPISODES = 10_000_000
 class Comparison:
     """Compiles as soon as it is made, which lets that overlap with training."""
 
-    def __init__(self, world: Task, policy: Controller, baseline: Controller | None) -> None:
-        self._world, self._baseline = world, baseline
-        seeds = evaluation.seeds(0, BATCH)
+    def __init__(
+        self, world: Task, policy: NeuralController, baseline: Controller | None, batch: int = BATCH
+    ) -> None:
+        self._world, self._baseline, self._batch = world, baseline, batch
+        seeds = evaluation.seeds(0, batch)
         starts = blank(evaluation.begin, world, seeds)
         self._begin = compiler.prepare(evaluation.begin, world, seeds, effort="least")
-        self._fly_policy = compiler.prepare(evaluation.fly, world, policy, starts, effort="least")
+        self._fly_policy = compiler.prepare(evaluation.fly, world, Watched(policy), starts, effort="least")
         self._fly_baseline = (
             compiler.prepare(evaluation.fly, world, baseline, starts, effort="least") if baseline else None
         )
 
     def run(self, policy: NeuralController, episodes: int, seed: int) -> dict[str, Any]:
-        seeds = evaluation.seeds(seed, math.ceil(episodes / BATCH) * BATCH)
+        seeds = evaluation.seeds(seed, math.ceil(episodes / self._batch) * self._batch)
 
         def results(fly: Any, controller: Controller | None) -> evaluation.Results:
             batches = []
-            for first in range(0, episodes, BATCH):
-                batch = jax.tree.map(lambda words, first=first: words[first : first + BATCH], seeds)
+            for first in range(0, episodes, self._batch):
+                batch = jax.tree.map(lambda words, first=first: words[first : first + self._batch], seeds)
                 starts = self._begin.result()(self._world, batch)
                 batches.append(jax.device_get(fly.result()(self._world, controller, starts)))
             return jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *batches)
 
-        ours = compiler.in_background(results, self._fly_policy, policy)
+        ours = compiler.in_background(results, self._fly_policy, Watched(policy))
         theirs = (
             compiler.in_background(results, self._fly_baseline, self._baseline) if self._baseline else None
         )
-        probed = {name: evaluation.by_episode(probe) for name, probe in ours.result().probes.items()}
+        probed = {name: scores.by_episode(probe) for name, probe in ours.result().probes.items()}
         return {
             "episodes": episodes,
             "seed": seed,
-            "policy": evaluation.score(ours.result()),
-            "baseline": evaluation.score(theirs.result()) if theirs else None,
+            "policy": scores.score(ours.result()),
+            "baseline": scores.score(theirs.result()) if theirs else None,
             "units": {name: measure.unit for name, measure in ours.result().measures.items()},
-            "network": policy.policy.network.findings(probed),
+            "network": policy.policy.network.findings(tables.section(probed, "network")),
+            "examples": scores.examples(ours.result()),
+            "warnings": diagnosis.of_flights(ours.result(), self._world),
         }
 
 

@@ -43,7 +43,10 @@ def prepare(
 ) -> Future[jax.stages.Compiled]:
     """Start compiling `function` for arguments like these."""
     # Tracing holds Python's lock, so it gains nothing from a thread. Compiling releases it.
-    return _compilers.submit(jit(function, effort, donate).lower(*arguments).compile)
+    lowered = jit(function, effort, donate).lower(*arguments)
+    # Wide vectors are faster, but with them XLA's arctangent gives wrong answers before JAX 0.12.
+    wide = _tunable() and "atan" not in lowered.as_text()
+    return _compilers.submit(lowered.compile, {"xla_cpu_prefer_vector_width": 512} if wide else None)
 
 
 def check_memory(needed: int) -> None:
@@ -61,12 +64,15 @@ def memory_of(program: jax.stages.Compiled) -> int:
     return use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes if use else 0
 
 
+def _tunable() -> bool:
+    """XLA refuses an option that it does not know. Ours exist in JAX 0.10 and 0.12; later ones get none."""
+    return jax.default_backend() == "cpu" and jax.__version_info__[:2] <= (0, 12)
+
+
 def _options(effort: Effort) -> dict[str, Any]:
-    # XLA refuses an option that it does not know. These exist in JAX 0.10 and 0.12; later ones get none.
-    version = jax.__version_info__[:2]
-    if jax.default_backend() != "cpu" or version > (0, 12):
-        return {}
-    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    options: dict[str, Any] = {}
+    if not _tunable():
+        return options
     if effort != "full":
         options |= {
             "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
@@ -74,6 +80,6 @@ def _options(effort: Effort) -> dict[str, Any]:
             "xla_llvm_disable_expensive_passes": True,
             "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
         }
-    if effort == "least" and version == (0, 10):
+    if effort == "least" and jax.__version_info__[:2] == (0, 10):
         options["xla_cpu_use_fusion_emitters"] = False
     return options

@@ -6,6 +6,7 @@ import contextlib
 import importlib.metadata
 import itertools
 import json
+import math
 import os
 import platform
 import shutil
@@ -52,7 +53,6 @@ class Folder:
         self._description = path / "run.json"
         self._checkpoint = path / "checkpoint.safetensors"
         self._metrics = path / "metrics.jsonl"
-        self._evaluation = path / "evaluation.json"
         self._made: list[Path] | None = None  # the folders that `create` made, innermost first
 
     @staticmethod
@@ -159,14 +159,19 @@ class Folder:
         write_atomically(self._checkpoint, Checkpoint.of(state, progress).encode())
         return progress
 
-    def metrics(self, progress: Progress) -> list[dict[str, float]]:
+    def metrics(self, progress: Progress, most: int | None = None) -> list[dict[str, float]]:
         with self.reading(self._metrics.name):
-            return [
-                json.loads(line) for line in self._metrics.read_bytes()[: progress.metrics_bytes].splitlines()
-            ]
+            lines = self._metrics.read_bytes()[: progress.metrics_bytes].splitlines()
+            stride = math.ceil(len(lines) / most) if most and lines else 1
+            return [json.loads(line) for line in lines[::-stride][::-1]]
 
-    def save_evaluation(self, evaluation: dict[str, Any]) -> None:
-        write_atomically(self._evaluation, json.dumps(evaluation, indent=2).encode())
+    def save_result(self, name: str, result: dict[str, Any]) -> None:
+        write_atomically(self.path / f"{name}.json", json.dumps(result, indent=2).encode())
+
+    def result(self, name: str) -> dict[str, Any] | None:
+        file = self.path / f"{name}.json"
+        with self.reading(file.name):
+            return dict(json.loads(file.read_bytes())) if file.exists() else None
 
 
 class Occupied(InputError):

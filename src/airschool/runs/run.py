@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import shlex
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 import numpy as np
 
+from airschool.control.controller import Controller
 from airschool.core.errors import InputError, TrainingError
-from airschool.rollout import evaluation
+from airschool.pictures import curves
+from airschool.rollout import diagnosis, evaluation
 from airschool.rollout.neural import NeuralController
-from airschool.runs import compiler, sources
+from airschool.rollout.recording import Recording, record
+from airschool.runs import compiler, sources, stress
 from airschool.runs.checkpoint import Checkpoint, Progress
 from airschool.runs.comparison import Comparison, check_request
 from airschool.runs.config import Config, check_seed
@@ -22,8 +27,13 @@ from airschool.runs.driver import Driver, Watcher
 from airschool.runs.folder import Description, Folder
 from airschool.runs.pilot import Pilot
 from airschool.runs.sources import TaskLike
+from airschool.tasks.task import Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 EPISODES = 1000
+CURVE_POINTS = 1500
 
 
 class Run:
@@ -74,8 +84,11 @@ class Run:
                 self._folder.undo_create()
                 raise
             result = comparison.run(NeuralController(task, driver.state.policy), EPISODES, seed=0)
+            result["warnings"] += diagnosis.of_learning(
+                self.metrics(CURVE_POINTS), result["policy"]["success_rate"]
+            )
             try:
-                self._folder.save_evaluation(result)
+                self._folder.save_result("evaluation", result | {"iterations": self.progress.iterations})
             except OSError as error:
                 raise TrainingError(
                     f"The policy is saved in {self.path}, but its evaluation is not: {error.strerror}."
@@ -95,23 +108,47 @@ class Run:
 
     def fly(self, seed: int = 0, settings: Mapping[str, Any] | None = None) -> dict[str, np.ndarray]:
         """The first episode that `evaluate` flies with this seed, as named columns."""
-        world = self.config.world(settings or {})
-        first = jax.tree.map(lambda words: words[0], evaluation.seeds(check_seed(seed), 1))
-        columns, ended = jax.device_get(
-            compiler.jit(evaluation.record, effort="least")(world, self.controller(), first)
-        )
-        steps = int(ended.argmax()) + 1
-        flight = {"time_s": (np.arange(steps) * world.period).round(9)}
-        for name, values in (item for column in columns for item in column.items()):
-            parts = values[:steps].reshape(steps, -1).T
-            flight |= {
-                name if values.ndim == 1 else f"{name}.{index}": part for index, part in enumerate(parts)
-            }
-        return flight
+        return self.record(seed, settings).columns
 
-    def metrics(self) -> list[dict[str, float]]:
-        """One row for each iteration up to the last checkpoint."""
-        return self._folder.metrics(self._trained().progress)
+    def record(self, seed: int = 0, settings: Mapping[str, Any] | None = None) -> Recording:
+        """The same, with its scenes and how it ended."""
+        return recorded(self.config.world(settings or {}), self.controller(), check_seed(seed), 0)
+
+    def stress(self) -> dict[str, Any]:
+        """How much of each hardship the policy and the baseline bear. The result is kept for the report."""
+        result = stress.margins(self.config.task, self.controller()) | {
+            "iterations": self.progress.iterations
+        }
+        with contextlib.suppress(OSError):  # A run that cannot be written to can still be tested.
+            self._folder.save_result("stress", result)
+        return result
+
+    def kept(self, name: Literal["evaluation", "stress"]) -> dict[str, Any] | None:
+        """What the end of training, or `stress`, found for the present policy."""
+        result = self._folder.result(name)
+        return result if result and result.get("iterations") == self.progress.iterations else None
+
+    def metrics(self, most: int | None = None) -> list[dict[str, float]]:
+        """One row for each iteration up to the last checkpoint, or at most `most` rows spread evenly."""
+        return self._folder.metrics(self._trained().progress, most)
+
+    def plot(self) -> Figure:
+        """The learning curves, as a Matplotlib figure. It needs no screen."""
+        from airschool.pictures import figures
+
+        return figures.of(curves.learning(self.metrics(CURVE_POINTS)))
+
+    def _repr_png_(self) -> bytes | None:
+        """In a notebook, a run shows as its learning curves under its score."""
+        if not self.progress.iterations:
+            return None
+        figure, picture, result = self.plot(), io.BytesIO(), self.kept("evaluation") or {}
+        rates = (
+            f"{who} {result[who]['success_rate']:.1%}" for who in ("policy", "baseline") if result.get(who)
+        )
+        figure.suptitle(f"{self!r}  success: {', '.join(rates) or 'not scored yet'}", parse_math=False)
+        figure.savefig(picture, format="png")
+        return picture.getvalue()
 
     def controller(self) -> NeuralController:
         checkpoint = self._trained()
@@ -132,6 +169,11 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.config.source.name} by {self.config.learner_name} in {self.path}>"
+
+
+def recorded(world: Task, controller: Controller, seed: int, episode: int) -> Recording:
+    chosen = jax.tree.map(lambda words: words[episode], evaluation.seeds(seed, episode + 1))
+    return Recording.of(compiler.jit(record, effort="least")(world, controller, chosen), world.period)
 
 
 def train(

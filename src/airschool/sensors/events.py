@@ -21,7 +21,7 @@ class Frame(NamedTuple):
 
 
 class EventCamera(eqx.Module):
-    """A pinhole that looks up the body's z axis. Rows run from front to back, and columns from left to right."""
+    """A pinhole that looks up the body's z axis. Rows run front to back, and columns left to right."""
 
     resolution: int = setting(16, "Pixels along each side.", ge=4, le=256)
     field_of_view: float = setting(1.75, "From side to side.", "rad", static=True, gt=0, le=2.8)

@@ -114,6 +114,10 @@ class Adapt(MultirotorTask):
         fault = rehearsed if self.fault.kind == "none" else self.fault
         return dataclasses.replace(self, fault=fault, stray=min(self.stray, 10.0))
 
+    def showcase(self) -> "Adapt":
+        kind = "propeller" if self.fault.kind == "none" else self.fault.kind
+        return dataclasses.replace(self, fault=dataclasses.replace(self.fault, kind=kind))
+
     def start(self, random: Random) -> tuple[MultirotorState, Course]:
         body = Body(
             position=random.signed_vector(),

@@ -1,7 +1,9 @@
 """One policy for any quadrotor, which it is told nothing about."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,10 +15,10 @@ from airschool.control.rates import RateLoop
 from airschool.core.actions import Continuous
 from airschool.core.errors import InputError
 from airschool.core.random import Random
-from airschool.core.settings import group, setting
+from airschool.core.settings import derived, group, setting
 from airschool.core.vector import UP, ZERO, Scalar, Vector
 from airschool.sensors.readings import Readings, Target
-from airschool.tasks import onboard
+from airschool.tasks import hardships, onboard
 from airschool.tasks.multirotor import Flight, MultirotorTask, Weights
 from airschool.tasks.paths import Path
 from airschool.tasks.recipes import recipes
@@ -78,6 +80,7 @@ class AdaptAny(MultirotorTask):
     throw: Throw = group(Throw(position=2.0, velocity=1.5, body_rate=2.0))
     designs: Designs = group(Designs())
     moving: float = setting(0.5, "Share of episodes in which the target moves.", ge=0, le=1)
+    hardship: dict[str, float] = derived()
 
     default_vehicle: ClassVar[None] = None  # type: ignore[assignment]
     gains: ClassVar[Gains] = Gains(
@@ -105,6 +108,7 @@ class AdaptAny(MultirotorTask):
     def __post_init__(self) -> None:
         if self.control != "motors":
             raise InputError("adapt-any commands the motors: a rate loop would have to know the vehicle.")
+        self.hardship = dict.fromkeys(hardships.of_vehicle(self), 0.0)
         self.vehicle = self.designs.typical()
         self.handling = Handling.of(self.vehicle)
         steering = PATTERNS.T * np.array([0.8, 0.3, 0.3, 0.3])
@@ -121,7 +125,7 @@ class AdaptAny(MultirotorTask):
         return MultirotorState(body, rotor_speeds), Mission(design, path, random.uniform())
 
     def flown(self, state: Flight) -> Multirotor:
-        return state.variation.apply(state.goal.design)
+        return state.variation.apply(hardships.worsened(state.goal.design, **self.hardship))
 
     def step(self, state: Flight, command: Vector, random: Random) -> Flight:
         goal = state.goal._replace(path=state.goal.path.later(self.period))
@@ -189,6 +193,12 @@ class AdaptAny(MultirotorTask):
             "lag_rising": design.lag_rising * 20 - 1,
             "lag_falling": design.lag_falling * 7 - 1,
         }
+
+    def stresses(self) -> hardships.Stresses:
+        def stress(name: str) -> Callable[[float], Any]:
+            return lambda level: eqx.tree_at(lambda task: task.hardship[name], self, level)
+
+        return super().stresses() | {name: stress(name) for name in self.hardship}
 
     def baseline(self) -> Controller:
         return Informed(Geometric(self.rate_loop(), self.period))

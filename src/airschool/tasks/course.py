@@ -15,13 +15,15 @@ from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.rotation import Quaternion
+from airschool.core.scene import Scene, Shape, rows
 from airschool.core.settings import derived, setting
 from airschool.core.trees import any_of
 from airschool.core.vector import ZERO, Scalar, Vector
 from airschool.sensors.readings import Readings, Target
-from airschool.tasks import onboard
+from airschool.tasks import hardships, onboard
 from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Task
+from airschool.vehicles import outlines
 from airschool.vehicles.body import Body
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
@@ -114,6 +116,11 @@ class Course(Task):
     hold: ClassVar[float] = 1.0
     differentiable: ClassVar[bool] = True
     default_vehicle: ClassVar[str] = "course"
+    traces: ClassVar[dict[str, tuple[str, ...]]] = {
+        "position (m)": ("x_m", "y_m", "z_m", "target_*"),
+        "attitude (rad)": ("*_rad",),
+        "rotor speed (rev/s)": ("rotor_*",),
+    }
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "bptt": recipe(
             quick_compile=True, iterations=600, envs=64, window=25, fade=0.97, learning_rate=0.006
@@ -228,6 +235,16 @@ class Course(Task):
         )
         speeds = {f"rotor_{number}_rev_per_s": speed * TOP_SPEED for number, speed in enumerate(command, 1)}
         return dict(zip(names, (*state.poses[-1], *state.target), strict=True)) | speeds
+
+    def scene(self, state: State, command: Vector) -> Scene:
+        marker = Shape(rows(state.target), "dots", "green", 9.0)
+        return Scene(
+            (marker, *outlines.multirotor(self.vehicle, state.motion.body)),
+            extent=rows(state.target - 1, state.target + 1),
+        )
+
+    def stresses(self) -> hardships.Stresses:
+        return hardships.of_vehicle(self)
 
     def _apparent_target(self) -> Vector:
         return Vector(*self.target or HOME)

@@ -13,18 +13,19 @@ from airschool.core.actions import Discrete
 from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.random import Random
+from airschool.core.scene import GAP, Map, Scene, Shape, rows
 from airschool.core.settings import setting
 from airschool.core.trees import select
 from airschool.core.vector import Scalar, Vector
 from airschool.nets.sets import Items
 from airschool.tasks import lookout
-from airschool.tasks.arena import FLY, TICK, Game, Order
-from airschool.tasks.herders import Greedy, Planner, value_field
+from airschool.tasks.arena import FLY, SIDE, TICK, Game, Order
+from airschool.tasks.herders import CELLS, HEADINGS, Greedy, Planner, value_field
 from airschool.tasks.lookout import Belief, Sight
 from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Task
 
-WAYPOINTS = np.float32([(x, y) for y in (3.5, 10, 16.5) for x in (3.5, 10, 16.5)])
+WAYPOINTS = np.array([(x, y) for y in (3.5, 10, 16.5) for x in (3.5, 10, 16.5)], np.float32)
 _SET = {"network.kind": "set", "network.widths": (32, 32), "network.activation": "relu"}
 
 
@@ -43,11 +44,21 @@ class Herd(Task):
     view: float = setting(100.0, "How far the drone sees; 4.1 is limited awareness.", "m", ge=1.5, le=1000)
     noise: float = setting(0.349066, "The most that a robot veers, every 5 s.", "rad", ge=0, le=1)
     shaping: float = setting(1.0, "Weight, in training only, of the robots' progress.", ge=0, le=100)
-    caution: float = setting(3.0, "Cost, in training only, of a wrong exit or a pole strike.", ge=0, le=100)
+    caution: float = setting(15.0, "Cost, in training only, of a wrong exit or a pole strike.", ge=0, le=100)
+    scattered: float = setting(
+        0.6, "Share of training games that begin with the robots anywhere.", ge=0, le=1
+    )
     player: Literal["planner", "greedy"] = setting("planner", "The baseline.")
     practising: bool = eqx.field(static=True, default=False, repr=False)
 
-    planning: ClassVar[tuple[float, ...]] = (0.99, 0.1, 0.01, 2.0)
+    traces: ClassVar[dict[str, tuple[str, ...]]] = {
+        "drone position (m)": ("drone_*",),
+        "robots' y (m)": ("robot_y_m*",),
+        "green exits": ("green_exits",),
+        "manoeuvre (top, front, follow, fly)": ("manoeuvre",),
+    }
+    # The planner's discount, attention and cost of a touch, for `value_field`; and its overhead.
+    planning: ClassVar[tuple[float, ...]] = (0.997, 0.15, 0.01, 2.0)
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "ppo": _SET
         | recipe(
@@ -56,9 +67,9 @@ class Herd(Task):
             repeat=2,
             epochs=2,
             critic_widths=(32, 32),
-            discount=0.985,
-            trace=0.9,
-            entropy=0.01,
+            discount=0.995,
+            trace=0.93,
+            entropy=0.005,
         ),
         "dqn": _SET | recipe(iterations=5000, repeat=2, discount=0.98),
     }
@@ -80,7 +91,13 @@ class Herd(Task):
         return dataclasses.replace(self, practising=True)
 
     def reset(self, random: Random) -> Game:
-        return Game.begun(2 * np.pi * jnp.arange(self.targets) / self.targets, self.obstacles)
+        game = Game.begun(2 * np.pi * jnp.arange(self.targets) / self.targets, self.obstacles)
+        if not self.practising:
+            return game
+        # Robots near a wrong edge are rare in a game that goes well, so some practice games begin with them.
+        spread = 8.0 * (np.arange(len(game.scores)) < self.targets) * (random.uniform() < self.scattered)
+        position = game.robots.position.map(lambda parts: parts + spread * random.signed(parts.shape))
+        return game._replace(robots=game.robots._replace(position=position))
 
     def step(self, game: Game, order: Order, random: Random) -> Game:
         noise = self.noise * random.signed(game.scores.shape)
@@ -154,9 +171,39 @@ class Herd(Task):
             "green_exits": _exits(game)[0],
             "manoeuvre": order.kind,
             "robot": order.robot,
-            "robot_x_m": x,
-            "robot_y_m": y,
-            "robot_heading_rad": jnp.arctan2(heading.y, heading.x),
+            "robot_x_m": x[: self.targets],
+            "robot_y_m": y[: self.targets],
+            "robot_heading_rad": jnp.arctan2(heading.y, heading.x)[: self.targets],
+            "obstacle_x_m": x[self.targets :],
+            "obstacle_y_m": y[self.targets :],
+        }
+
+    def scene(self, game: Game, order: Order) -> Scene:
+        position, heading, count = game.robots.position.array(), game.robots.heading.array(), self.targets
+        noses = jnp.stack([position, position + 0.6 * heading, position * np.nan], axis=1).reshape(-1, 2)
+        playing, green, lost = (
+            jnp.where(game.scores[:count, None] == score, position[:count], np.nan) for score in (0, 1, -1)
+        )
+        cross = 0.25 * rows((-1, -1), (1, 1), GAP[:2], (-1, 1), (1, -1))
+        shapes = (
+            Shape(rows((0, 0), (0, SIDE), GAP[:2], (SIDE, 0), (SIDE, SIDE))),
+            Shape(rows((0, SIDE), (SIDE, SIDE)), colour="green", width=5.0),
+            Shape(rows((0, 0), (SIDE, 0)), colour="red", width=5.0),
+            Shape(noses, width=1.5),
+            Shape(position[count:], "dots", "yellow", 10.0),
+            Shape(playing, "dots", "blue", 9.0),
+            Shape(green, "dots", "green", 9.0),
+            Shape(lost, "dots", "red", 9.0),
+            Shape(cross, colour="orange", width=3.0, anchor=game.drone.position.array()),
+        )
+        return Scene(shapes, ("x (m)", "y (m)"))
+
+    def maps(self) -> dict[str, Map]:
+        values, grid = value_field(*self.planning[:3])[0], np.linspace(0, SIDE, CELLS)
+        facings = {"the green edge": HEADINGS // 4, "east": 0}
+        return {
+            f"The planner's value of a robot that sets off facing {name}": Map(values[1, heading], grid, grid)
+            for name, heading in facings.items()
         }
 
 
@@ -167,8 +214,9 @@ class HerdOne(Herd):
     obstacles = 0
     goal = 1
     duration = 200.0
+    caution = 3.0
 
-    planning: ClassVar[tuple[float, ...]] = (0.97, 0.8, 0.002, 2.0)
+    planning: ClassVar[tuple[float, ...]] = (0.97, 0.3, 0.002, 2.0)
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "dqn": recipe(iterations=2000, discount=0.98),
         "ppo": recipe(iterations=500, discount=0.98, entropy=0.005),

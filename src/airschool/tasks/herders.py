@@ -18,7 +18,7 @@ from airschool.vehicles.ground_robots import CYCLE, RADIUS, SPEED
 
 PHASES, HEADINGS, CELLS = 8, 24, 41  # A phase lasts 2.5 s, about as long as a reversal.
 PHASE = CYCLE / PHASES
-WARY = 0.8  # m from a pole, within which neither begins a touch
+WARY = 1.0  # m from a pole, within which neither begins a touch
 
 
 class Herder(Controller):

@@ -8,6 +8,7 @@ from airschool.control.controller import Controller
 from airschool.control.geometric import Geometric
 from airschool.core.measure import Measure
 from airschool.core.random import Random
+from airschool.core.scene import Scene
 from airschool.core.settings import group, setting
 from airschool.core.trees import any_of
 from airschool.core.vector import UP, ZERO, Scalar, Vector, clip
@@ -16,6 +17,7 @@ from airschool.tasks.multirotor import Flight, MultirotorTask, Weights
 from airschool.tasks.onboard import Recall
 from airschool.tasks.recipes import recipes
 from airschool.tasks.throw import Throw
+from airschool.vehicles import outlines
 from airschool.vehicles.multirotor import MultirotorState
 
 
@@ -106,6 +108,10 @@ class Land(MultirotorTask):
             jnp.tanh(height),
             readings.velocity.z,
         )
+
+    def scene(self, state: Flight, command: Vector) -> Scene:
+        scene = super().scene(state, command)
+        return Scene((outlines.pad(self.tolerance), *scene.shapes), extent=scene.extent)
 
     def baseline(self) -> Controller:
         return Lander(Geometric(self.rate_loop(), self.period))

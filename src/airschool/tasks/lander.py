@@ -17,11 +17,14 @@ from airschool.core.actions import Continuous
 from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.rotation import Quaternion
+from airschool.core.scene import Scene, Shape, rows
 from airschool.core.settings import derived, setting
 from airschool.core.trees import any_of, select
 from airschool.core.vector import ZERO, Scalar, Vector, clip
+from airschool.tasks import hardships
 from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Task
+from airschool.vehicles import outlines
 from airschool.vehicles.body import Body
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
@@ -70,6 +73,12 @@ class Lander(Task):
     period: ClassVar[float] = 0.02
     differentiable: ClassVar[bool] = True
     default_vehicle: ClassVar[str] = "phantom"
+    traces: ClassVar[dict[str, tuple[str, ...]]] = {
+        "position (m)": ("*_m",),
+        "attitude (rad)": ("*_rad",),
+        "velocity (m/s)": ("*_m_per_s",),
+        "action": ("throttle", "*_action"),
+    }
     axes: ClassVar[int]  # about which it can tilt
     floor: ClassVar[float]  # m, the height of contact
     resting: ClassVar[int]  # steps that pay nothing, after a landing on the pad
@@ -230,6 +239,17 @@ class Lander(Task):
             "pitch_up_rad": seen.pitch,
         } | dict(zip(("throttle", "roll_action", "pitch_action"), command, strict=False))
 
+    def scene(self, state: Descent, command: Vector) -> Scene:
+        drone = outlines.multirotor(self.vehicle, self.confined(state.motion.body))
+        flags = (
+            Shape(rows((0, y, 0), (0, y, 1.4), (0, y - 0.6, 1.15), (0, y, 0.9)), colour="red")
+            for y in (-PAD, PAD)
+        )
+        return Scene((outlines.pad(PAD), *flags, *drone), extent=rows((-3, -3, 0), (3, 3, 5)))
+
+    def stresses(self) -> hardships.Stresses:
+        return hardships.of_vehicle(self)
+
 
 class Heuristic(Controller):
     """The original's PID. For other vehicles it is rescaled to ask for the same accelerations."""
@@ -318,6 +338,17 @@ class Lander2D(Lander):
     def features(self, observation: jax.Array) -> jax.Array:
         y, y_speed, height, climb, roll, rate = jnp.unstack(observation)
         return _scaled(Vector(y), Vector(y_speed), height - self.floor, climb, Vector(roll, rate))
+
+    def scene(self, state: Descent, command: Vector) -> Scene:
+        """The same, seen from behind."""
+        _, *shapes = jax.tree.map(
+            lambda points: points[..., 1:] * np.array([-1, 1]), super().scene(state, command).shapes
+        )
+        ground = (
+            Shape(rows((-6, 0), (6, 0)), width=3.0),
+            Shape(rows((-PAD, 0), (PAD, 0)), colour="yellow", width=6.0),
+        )
+        return Scene((*ground, *shapes), ("y (m)", "height (m)"), rows((0, 10)))
 
 
 class Lander3D(Lander):

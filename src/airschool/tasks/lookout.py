@@ -46,7 +46,7 @@ class Belief(NamedTuple):
 
     robots: Courses
     there: jax.Array  # false once it has been seen to leave, or was not where it should have been
-    age: jax.Array  # s since it was seen
+    age: Scalar  # s since it was seen
 
     @staticmethod
     def empty(targets: int) -> Belief:

@@ -14,13 +14,16 @@ from airschool.control.rates import RateLoop
 from airschool.core.actions import Continuous
 from airschool.core.measure import Measure
 from airschool.core.random import Random
+from airschool.core.scene import Scene, Shape, rows
 from airschool.core.settings import derived, group, setting
 from airschool.core.vector import ZERO, Scalar, Vector
 from airschool.sensors.delay import DelayLine
 from airschool.sensors.readings import Noise, Readings, Target
-from airschool.tasks import onboard
+from airschool.tasks import hardships, onboard
+from airschool.tasks.hardships import Stresses
 from airschool.tasks.onboard import Recall
 from airschool.tasks.task import Task
+from airschool.vehicles import outlines
 from airschool.vehicles.body import Body, meet_ground
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
@@ -80,6 +83,12 @@ class MultirotorTask(Task):
     differentiable: ClassVar[bool] = True
     default_vehicle: ClassVar[str] = "crazyflie"
     gains: ClassVar[Gains] = Gains()  # of the baseline and the inner loop
+    traces: ClassVar[dict[str, tuple[str, ...]]] = {
+        "position (m)": ("x_m", "y_m", "z_m", "target_x_m", "target_y_m", "target_z_m"),
+        "attitude (rad)": ("roll_rad", "pitch_rad", "yaw_rad"),
+        "velocity (m/s)": ("vx_m_per_s", "vy_m_per_s", "vz_m_per_s"),
+        "motor command (of top speed)": ("motor_*",),
+    }
     takes_state: ClassVar[bool] = True  # whether its readings are the arguments of `Pilot.act`
     has_ground: ClassVar[bool] = False  # at z = 0
 
@@ -212,7 +221,28 @@ class MultirotorTask(Task):
             },
             **{f"q{name}": part for name, part in body.quaternion._asdict().items()},
             **{f"motor_{number}": part for number, part in enumerate(command, 1)},
+            **dict(zip(("roll_rad", "pitch_rad", "yaw_rad"), body.quaternion.euler_angles(), strict=True)),
         }
+
+    def scene(self, state: Flight, command: Vector) -> Scene:
+        target = self.target(state).position
+        marker = Shape(rows(target), "dots", "green", 9.0, trail=True)
+        return Scene(
+            (marker, *outlines.multirotor(self.vehicle, state.body)),
+            extent=rows(target - 0.5 * Vector(1.0, 1.0, not self.has_ground), target + 0.5),
+        )
+
+    def stresses(self) -> Stresses:
+        def noisier(level: float) -> Task:
+            return eqx.tree_at(
+                lambda task: task.noise, self, jax.tree.map(lambda spread: spread * (1 + level), self.noise)
+            )
+
+        def windier(level: float) -> Task:
+            wind = self.wind.speed + level, self.wind.gust + level / 4
+            return eqx.tree_at(lambda task: (task.wind.speed, task.wind.gust), self, wind)
+
+        return {"sensor_noise": noisier, "wind": windier} | hardships.of_vehicle(self)
 
     def _thrust_change(self, before: Flight, command: Vector) -> Vector:
         hover_thrust = self.vehicle.mass * self.vehicle.gravity / self.vehicle.rotors

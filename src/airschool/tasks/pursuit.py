@@ -14,6 +14,7 @@ from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.rotation import Quaternion
+from airschool.core.scene import Panel, Scene, Shape, rows
 from airschool.core.settings import group, setting
 from airschool.core.vector import UP, ZERO, Scalar, Vector
 from airschool.sensors.events import EventCamera, Frame
@@ -22,6 +23,7 @@ from airschool.sensors.spot import Spot
 from airschool.tasks.multirotor import Flight, MultirotorTask
 from airschool.tasks.recipes import recipe
 from airschool.tasks.throw import Throw
+from airschool.vehicles import outlines
 from airschool.vehicles.multirotor import MultirotorState
 
 TOP_ACCELERATION = 8.0  # m/s², for an action of 1
@@ -219,6 +221,14 @@ class Pursuit(MultirotorTask):
 
     def baseline(self) -> Controller:
         return Chaser(self)
+
+    def scene(self, state: Flight, command: Vector) -> Scene:
+        ball = Shape(rows(state.goal.ball.position), "dots", "red", 18.0, trail=True)
+        return Scene((ball, *outlines.multirotor(self.vehicle, state.body)))
+
+    def panels(self, state: Flight) -> dict[str, Panel]:
+        image = state.goal.frame.events.reshape(self.camera.resolution, -1)
+        return {"Events: ON is red and OFF is blue": Panel(image, "frames")}
 
     def _inner(self) -> Geometric:
         return Geometric(self.rate_loop(), self.period)

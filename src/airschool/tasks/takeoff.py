@@ -1,6 +1,8 @@
 """The shortest safe take-off of an aeroplane."""
 
 import dataclasses
+import operator
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import equinox as eqx
@@ -13,11 +15,13 @@ from airschool.core.actions import Actions, Continuous, Discrete
 from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.random import Random
+from airschool.core.scene import Scene, rows
 from airschool.core.settings import Span, derived, setting
 from airschool.core.trees import any_of
 from airschool.core.vector import Scalar, Vector, clip
 from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Task
+from airschool.vehicles import outlines
 from airschool.vehicles.aeroplane import Aeroplane, AeroplaneState
 from airschool.vehicles.aeroplane_file import AeroplaneFile
 from airschool.vehicles.atmosphere import SEA_LEVEL_DENSITY, Weather
@@ -64,7 +68,8 @@ class Takeoff(Task):
     headwind: Span = setting((-2.5, 10.0), "Range of the steady wind.", "m/s", within=(-30, 30))
     elevation: Span = setting((0.0, 1500.0), "Range of the field's elevation.", "m", within=(-500, 5000))
     warming: Span = setting((-15.0, 25.0), "Range of the temperature above standard.", "K", within=(-60, 60))
-    margin: float = setting(0.01, "Costs begin this far inside each limit: rad, or stall speeds.", gt=0, le=0.2
+    margin: float = setting(
+        0.004, "Costs begin this far inside each limit: rad, or stall speeds.", gt=0, le=0.2
     )
     caution: float = setting(30.0, "Weight of those costs.", ge=0, le=1e4)
     duration: float = setting(120.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
@@ -73,10 +78,17 @@ class Takeoff(Task):
     actions: Actions = derived()
 
     period: ClassVar[float] = 0.2
+    saturates: ClassVar[bool] = True
     default_vehicle: ClassVar[str] = "a320"
     vehicle_file: ClassVar[type[VehicleFile]] = AeroplaneFile
+    traces: ClassVar[dict[str, tuple[str, ...]]] = {
+        "height (m)": ("height_m",),
+        "angle (rad)": ("*_rad",),
+        "speed (m/s)": ("*_m_per_s",),
+        "command (of full)": ("throttle", "elevator"),
+    }
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        "bptt": recipe(iterations=800, envs=32, window=300, restart=0.0, fade=1.0, learning_rate=0.003) | {"network.squash": True},,
+        "bptt": recipe(iterations=1500, envs=32, window=300, restart=0.0, fade=1.0, learning_rate=0.003),
         "ppo": recipe(iterations=500, repeat=2, horizon=64, discount=1.0, entropy=0.002)
         | {"task.margin": 0.03},
         "dqn": recipe(repeat=2, discount=0.999) | {"task.control": "discrete", "task.margin": 0.03},
@@ -101,9 +113,9 @@ class Takeoff(Task):
                 f"needs at least {needed:,.0f} m" if np.isfinite(needed) else "has too little thrust to climb"
             )
             raise InputError(
-                f"The aircraft cannot take off from a runway of {self.runway:,.0f} m: at its heaviest, on the "
-                f"highest and hottest field with the least headwind, it {shortfall}. Check the vehicle, lengthen "
-                "task.runway, or narrow task.load, task.elevation, task.warming or task.headwind."
+                f"The aircraft cannot take off from a runway of {self.runway:,.0f} m: at its heaviest, on "
+                f"the highest and hottest field with the least headwind, it {shortfall}. Check the vehicle, "
+                "lengthen task.runway, or narrow task.load, task.elevation, task.warming or task.headwind."
             )
 
     def practice(self) -> Self:
@@ -175,7 +187,11 @@ class Takeoff(Task):
         moved = (after.aircraft.position - before.aircraft.position) * share
         was, seen = self.sense(before), self.sense(after)
         # A typical take-off is about ten of these lengths, whatever the aircraft.
-        length = vehicle.stall_speed(vehicle.mass, Weather()) ** 2 / (3 * GRAVITY)
+        length = (
+            vehicle.mass
+            * vehicle.stall_speed(vehicle.mass, Weather()) ** 2
+            / (10 * vehicle.engine.static_thrust)
+        )
         arrival = was.speed + (seen.speed - was.speed) * share
 
         def cost(margin: Scalar) -> Scalar:
@@ -186,7 +202,7 @@ class Takeoff(Task):
             "climb": moved.y * (5 / HEIGHT),
             "stall": -cost(vehicle.stall_angle - seen.attack),
             "tail": -cost(vehicle.tail_clearance(after.aircraft)),
-            "slow": -jnp.where(seen.height > HEIGHT, 2 * cost(arrival - vehicle.safe_speed), 0.0),
+            "slow": -jnp.where(seen.height > HEIGHT, 10 * cost(arrival - vehicle.safe_speed), 0.0),
             "failed": jnp.where(any_of(endings) & ~endings["airborne"], -1.0, 0.0),
         }
 
@@ -202,7 +218,10 @@ class Takeoff(Task):
         up = seen.height > HEIGHT
         # To a gradient, a mishap that ended the flight would look like a short take-off.
         failures = {"spoiled": up & state.spoiled} if self.practising else self.mishaps(state)
-        failures |= {"overran": state.aircraft.position.x > self.runway, "too_slow": up & (seen.speed < self.vehicle.safe_speed)}
+        failures |= {
+            "overran": state.aircraft.position.x > self.runway,
+            "too_slow": up & (seen.speed < self.vehicle.safe_speed),
+        }
         return failures | {"airborne": up & ~any_of(failures)}
 
     def at_goal(self, state: Departure) -> Scalar:
@@ -220,7 +239,9 @@ class Takeoff(Task):
             "ground_roll": Measure((start.x + end.x) / 2, "m", "last", "mean", counts=rolling),
             "distance": Measure(distance, "m", "last", "mean"),
             "liftoff_speed": Measure(airspeed, "m/s", "last", "mean", counts=rolling),
-            "acceleration": Measure(after.aircraft.velocity.x**2 / (2 * end.x + 1e-6), "m/s²", "last", "mean", counts=rolling),
+            "acceleration": Measure(
+                after.aircraft.velocity.x**2 / (2 * end.x + 1e-6), "m/s²", "last", "mean", counts=rolling
+            ),
             "stall_margin": Measure(margin, "rad", "min", "min"),
         }
 
@@ -245,29 +266,52 @@ class Takeoff(Task):
             "elevator": command.y,
         }
 
+    def scene(self, state: Departure, command: Vector) -> Scene:
+        aircraft = state.aircraft
+        shapes = *outlines.runway(self.runway, HEIGHT), *outlines.aeroplane(aircraft.position, aircraft.pitch)
+        return Scene(shapes, ("distance (m)", "height (m)"), rows((0, 0), (100, 35)), to_scale=False)
+
+    def stresses(self) -> dict[str, Callable[[float], Task]]:
+        def shifted(span: str, change: float) -> Task:
+            return eqx.tree_at(
+                operator.attrgetter(span), self, tuple(end + change for end in getattr(self, span))
+            )
+
+        thrust = self.vehicle.engine.static_thrust
+        return {
+            "wind": lambda level: shifted("headwind", -level),
+            "mass_error": lambda level: shifted("load", level),
+            "motor_loss": lambda level: eqx.tree_at(
+                lambda task: task.vehicle.engine.static_thrust, self, thrust * (1 - level)
+            ),
+        }
+
 
 class Procedure(Controller):
-    """The baseline: full thrust, rotate at a set multiple of the stall speed, and hold a climb attitude."""
+    """The baseline: full thrust, rotate at a set multiple of the stall speed, then pitch up to climb.
+
+    Like a pilot, it gives way before the tail strikes, the wing stalls or the speed falls below the safe one.
+    """
 
     vehicle: Aeroplane
     period: Scalar
 
-    def act(self, memory: Any, seen: Instruments) -> tuple[Any, Vector]:
-        vehicle, spare = self.vehicle, 0.005
-        # Like a pilot, it keeps the tail off the runway and the wing below its stall.
-        room = jnp.minimum(
-            vehicle.tail_angle + seen.height / vehicle.tail_arm - seen.pitch,
-            vehicle.stall_angle - seen.attack,
-        )
-        change = jnp.minimum(vehicle.climb_pitch - seen.pitch, room - spare)
+    def initial_memory(self) -> float:
+        return 0.0
+
+    def act(self, last_speed: Scalar, seen: Instruments) -> tuple[Scalar, Vector]:
+        vehicle = self.vehicle
+        tail = vehicle.tail_angle + seen.height / vehicle.tail_arm - seen.pitch
+        room = jnp.minimum(tail, vehicle.stall_angle - seen.attack) - 0.005
+        coming_speed = seen.speed + (seen.speed - last_speed) * (4.0 / self.period)
+        room = jnp.minimum(room, 0.3 * (coming_speed - vehicle.safe_speed - 0.01))
+        elevator = jnp.minimum(vehicle.climb_pitch - seen.pitch, room) / (vehicle.pitch_rate * self.period)
         rotating = (seen.speed >= vehicle.rotate_at) | (seen.height > 0)
-        return memory, Vector(
-            1.0, jnp.where(rotating, clip(change / (vehicle.pitch_rate * self.period), -1.0, 1.0), 0.0)
-        )
+        return seen.speed, Vector(1.0, jnp.where(rotating, clip(elevator, -1.0, 1.0), 0.0))
 
 
 def least_distance(vehicle: Aeroplane, mass: Scalar, weather: Weather) -> jax.Array:
-    """To roll up to the safe speed and then climb 25 m at it, with the drag of a roll; infinite if it cannot."""
+    """To roll up to the safe speed and climb 25 m at it, with only a roll's drag; infinite if it cannot."""
     safe = vehicle.safe_speed * vehicle.stall_speed(mass, weather)
     speeds = jnp.linspace(0, jnp.maximum(safe - weather.headwind, 0.0), 200)
     rolling = AeroplaneState(Vector(0.0, 0.0), Vector(speeds, 0.0), vehicle.ground_pitch, mass)

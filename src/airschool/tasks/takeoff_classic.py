@@ -14,9 +14,11 @@ from airschool.control.controller import Controller
 from airschool.core.actions import Discrete
 from airschool.core.measure import Measure
 from airschool.core.random import Random
-from airschool.core.vector import Scalar
+from airschool.core.scene import Scene, rows
+from airschool.core.vector import Scalar, Vector
 from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Task
+from airschool.vehicles import outlines
 
 MASS, WEIGHT, THRUST = 73_500.0, 73_500.0 * 9.81, 240_000.0  # kg, N, N
 WING, FRONT = 122.6, 12.6  # m²
@@ -107,6 +109,15 @@ class TakeoffClassic(Task):
     def columns(self, state: Plane, command: jax.Array) -> dict[str, Scalar]:
         names = ("distance_m", "height_m", "vx_m_per_s", "vz_m_per_s", "thrust_choice", "pitch_degrees")
         return dict(zip(names, (*state, *command), strict=True))
+
+    def scene(self, state: Plane, command: jax.Array) -> Scene:
+        plane = outlines.aeroplane(Vector(state.x, state.z), jnp.radians(command[1]))
+        return Scene(
+            (*outlines.runway(RUNWAY, HEIGHT), *plane),
+            ("distance (m)", "height (m)"),
+            rows((0, 0), (100, 35)),
+            to_scale=False,
+        )
 
 
 class Schedule(Controller):

@@ -1,6 +1,7 @@
 """What a task is: a few small, pure functions that describe one episode of one aircraft."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -11,6 +12,7 @@ from airschool.control.controller import Controller
 from airschool.core.actions import Actions
 from airschool.core.measure import Measure
 from airschool.core.random import Random
+from airschool.core.scene import Map, Panel, Scene, Shape, rows
 from airschool.core.settings import PlainSettings
 from airschool.core.vector import Scalar
 from airschool.nets.sets import Items
@@ -30,8 +32,11 @@ class Task(PlainSettings):
     hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
     always_static: ClassVar[tuple[str, ...]] = ("period", "duration", "hold")  # they fix the count of steps
     differentiable: ClassVar[bool] = False  # whether the rewards have a useful slope in the actions
+    saturates: ClassVar[bool] = False  # whether good flying keeps the actions at their limits
     default_vehicle: ClassVar[str | None] = None  # a preset, for a task that has a `vehicle` field
     vehicle_file: ClassVar[type[VehicleFile]] = MultirotorFile  # the kind of vehicle that it takes
+    # Plots for the report: an axis label, and the columns on it. By default each column has its own.
+    traces: ClassVar[dict[str, tuple[str, ...]]] = {}
     # Settings that suit each learner. The first is the default. An entry such as "ppo+spiking" is added
     # for that kind of network, and makes that learner its default.
     recipes: ClassVar[dict[str, dict[str, Any]]] = {"ppo": {}}
@@ -109,6 +114,29 @@ class Task(PlainSettings):
         """One row of a recorded flight. Names end in their unit."""
         leaves = jax.tree.leaves_with_path({"state": state, "command": command})
         return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+
+    def scene(self, state: Any, command: Any) -> Scene:
+        """What a replay shows. By default, the path of the first two columns."""
+        numbers = {name: value for name, value in self.columns(state, command).items() if jnp.size(value)}
+        named = [(name, part) for name, value in numbers.items() for part in jnp.ravel(value)[:2]]
+        names, point = zip(*(named * 2)[:2], strict=True)
+        return Scene((Shape(rows(point), "dots", "blue", 12.0, trail=True),), names, to_scale=False)
+
+    def panels(self, state: Any) -> dict[str, Panel]:
+        """Further pictures of a flight for the report, by title."""
+        return {}
+
+    def showcase(self) -> "Task":
+        """The conditions of the flight that those pictures, and the network's, are taken from."""
+        return self
+
+    def maps(self) -> dict[str, Map]:
+        """Further pictures for the report that need no flight, by title."""
+        return {}
+
+    def stresses(self) -> dict[str, Callable[[float], "Task"]]:
+        """For `airschool stress`: by name, a function from a level of hardship to the task under it."""
+        return {}
 
     @property
     def time_limit(self) -> int:

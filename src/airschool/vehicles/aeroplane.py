@@ -117,7 +117,9 @@ class Aeroplane(eqx.Module):
         force, thrust = self.forces(state, throttle, weather)
         load = jnp.where(state.position.y <= 0, jnp.maximum(-force.y, 0.0), 0.0)
         friction = jnp.minimum(self.friction * load, force.x + state.mass * state.velocity.x / duration)
-        acceleration = (force + Vector(-friction, load)) / state.mass
+        # Not `force.y + load`, which need not round to exactly zero.
+        upward = jnp.where(state.position.y <= 0, jnp.maximum(force.y, 0.0), force.y)
+        acceleration = Vector(force.x - friction, upward) / state.mass
         (x, height), (speed, climb) = translate(state.position, state.velocity, acceleration, duration)
         down = height <= 0
 

@@ -80,8 +80,8 @@ class Elevator(Table):
 
 class Procedure(Table):
     safe_speed: Annotated[float, Field(ge=1, le=2)] = 1.2
-    rotate_at: Annotated[NotNegative, Field(le=2)] = 1.15
-    climb_pitch: Angle = 0.17
+    rotate_at: Annotated[NotNegative, Field(le=2)] = 1.1
+    climb_pitch: Angle = 0.35
 
 
 class AeroplaneFile(VehicleFile):

@@ -1,0 +1,1 @@
+"""Drawing scenes and charts, with no screen."""

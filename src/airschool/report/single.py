@@ -1,0 +1,105 @@
+"""What the report of one run says."""
+
+from typing import Any
+
+from airschool.core import tables
+from airschool.pictures import curves
+from airschool.pictures.charts import Chart, Series
+from airschool.report import diagram, plots, replay
+from airschool.rollout.neural import NeuralController
+from airschool.runs import compiler, wording
+from airschool.runs.comparison import Comparison
+from airschool.runs.run import CURVE_POINTS, Run, recorded
+
+QUICK = 256  # episodes, for a run that has no evaluation of its own yet
+
+Section = dict[str, Any]
+
+
+def content(run: Run) -> dict[str, Any]:
+    config, progress = run.config, run.progress
+    flying = f" on {config.vehicle.name}" if config.vehicle else ""
+    about = [
+        f"{config.source.name}{flying}, by {config.learner_name} with seed {config.seed}: "
+        f"{progress.steps:,} steps in {progress.seconds:.3g} s on {run.device}. All of it is simulated."
+    ]
+    if progress.iterations < config.learner.iterations:
+        about.append(
+            f"Unfinished: {progress.iterations:,} of {config.learner.iterations:,} iterations are done."
+        )
+    sections = _results(run) if progress.iterations else []
+    sections.append({"title": "Networks", "networks": diagram.networks(config.initial_state())})
+    sections.append(
+        {
+            "title": "Settings",
+            "settings": {key: str(value) for key, value in tables.flatten(config.table()).items()},
+        }
+    )
+    return {"title": str(run.path), "about": about, "sections": sections}
+
+
+def evaluation(run: Run) -> dict[str, Any]:
+    if kept := run.kept("evaluation"):
+        return kept
+    task, policy = run.config.task, run.controller()
+    return Comparison(task, policy, task.baseline(), QUICK).run(policy, QUICK, seed=0)
+
+
+def _results(run: Run) -> list[Section]:
+    task, policy, result = run.config.task, run.controller(), evaluation(run)
+    sections: list[Section] = [
+        {
+            "title": "Verdict",
+            "lead": wording.verdict(result),
+            "warnings": result["warnings"],
+            "table": [
+                ["with 95% intervals", *wording.players(result)],
+                *wording.table(result, intervals=True),
+            ],
+            "notes": wording.network(result["network"]),
+        },
+        {"title": "Learning", "plots": [*map(plots.chart, curves.learning(run.metrics(CURVE_POINTS)))]},
+        *_flights(run, policy, result),
+    ]
+    if maps := task.maps():
+        sections.append({"title": "Maps", "plots": [plots.plane(*each) for each in maps.items()]})
+    if task.stresses():
+        sections.append({"title": "Robustness"} | _margins(run.kept("stress")))
+    return sections
+
+
+def _flights(run: Run, policy: NeuralController, result: dict[str, Any]) -> list[Section]:
+    task, examples = run.config.task, result["examples"]
+
+    def both(controller: Any) -> dict[str, Any]:
+        return {kind: recorded(task, controller, result["seed"], place) for kind, place in examples.items()}
+
+    controllers = {"Policy": policy, "Baseline": task.baseline()}
+    jobs = {who: compiler.in_background(both, each) for who, each in controllers.items() if each}
+    sections: list[Section] = []
+    for kind, title in ("typical", "A typical episode"), ("worst", "The policy's worst episode"):
+        flights = {who: job.result()[kind] for who, job in jobs.items()}
+        charts = [*map(plots.chart, replay.traces(task, flights["Policy"]))]
+        sections.append(
+            {"title": title, "replay": replay.side_by_side(flights, task.period), "plots": charts}
+        )
+    shown = jobs["Policy"].result()["typical"]
+    if shown.panels and (staged := task.showcase()) is not task:
+        shown = recorded(staged, policy, result["seed"], examples["typical"])
+    return sections + [
+        {"title": title, "plots": plots.panel(panel, shown.columns["time_s"])}
+        for title, panel in shown.panels.items()
+    ]
+
+
+def _margins(result: dict[str, Any] | None) -> Section:
+    if not result:
+        return {"notes": ["Not measured yet. Run `airschool stress` on this run, and make the report again."]}
+    charts = []
+    for name, found in result["stresses"].items():
+        lines = [
+            Series(who, found[who]["levels"], [100 * rate for rate in found[who]["success_rates"]])
+            for who in wording.players(found)
+        ]
+        charts.append(Chart("", f"added {name.replace('_', ' ')} ({found['unit']})", "success (%)", lines))
+    return {"table": wording.margins(result), "plots": [*map(plots.chart, charts)]}

@@ -1,0 +1,78 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from airschool.nets.layers import Dense
+from airschool.nets.policy import Architecture
+from airschool.nets.recurrent import unroll
+from airschool.nets.sets import BARRED, Items
+from airschool.nets.spiking import Neurons, Spiking, fire
+
+
+def network(kind, inputs=3, outputs=2, items=None):
+    return (
+        Architecture((8, 5), kind=kind).build(inputs, outputs, np.random.default_rng(0), items=items).network
+    )
+
+
+def test_the_gru_follows_its_equations():
+    gru, (memory, inputs) = network("gru"), np.split(np.random.default_rng(1).normal(size=8), [5])
+    seen = np.tanh(inputs @ gru.hidden[0].dense.weight) @ gru.gates.weight + gru.gates.bias
+    recalled = memory @ gru.feedback
+    reset, keep = expit(seen + recalled)[:10].reshape(2, 5)
+    expected = keep * memory + (1 - keep) * np.tanh(seen[10:] + reset * recalled[10:])
+    np.testing.assert_allclose(gru(memory, inputs)[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["gru", "spiking", "mlp"])
+def test_unrolling_equals_stepping_and_forgets_at_a_restart(kind):
+    net, inputs = network(kind), np.random.default_rng(1).normal(size=(1, 6, 3)).astype(np.float32)
+    memory, stepped = net.initial_memory(), []
+    for step, row in enumerate(inputs[0]):
+        memory, output = net(net.initial_memory() if step == 4 else memory, row)
+        stepped.append(output)
+    first = jax.tree.map(lambda leaf: leaf[None], net.initial_memory())
+    np.testing.assert_allclose(unroll(net, first, inputs, np.arange(6)[None] == 4)[0][0], stepped, atol=1e-6)
+
+
+def test_a_neuron_integrates_leaks_and_fires_at_the_rate_of_its_closed_form():
+    one = Dense(np.ones((1, 1), np.float32), np.zeros(1, np.float32))
+
+    def spikes(leak, current):
+        neuron = Spiking((one,), one, Neurons(leak=leak, smoothing=0.0))
+        return jax.lax.scan(neuron, neuron.initial_memory(), jnp.full((1000, 1), current))[1][:, 0]
+
+    assert set(np.unique(spikes(1.0, 0.3))) == {0, 1} and float(spikes(1.0, 0.3).mean()) == pytest.approx(
+        0.3, abs=0.002
+    )
+    # The potential is current * (1 - leak^n) / (1 - leak), which passes 1 at the third step, or never.
+    assert spikes(0.5, 0.6).argmax() == 2 and not spikes(0.5, 0.49).any()
+
+
+def test_only_spikes_pass_between_layers_and_they_are_counted():
+    net, inputs = network("spiking"), np.float32([2, -1, 3])
+    memory, _ = net(net.initial_memory(), inputs)
+    first, second = memory.spikes
+    np.testing.assert_allclose(
+        memory.potentials[1], net.layers[1].weight[np.asarray(first) == 1].sum(axis=0), atol=1e-6
+    )
+    probes = net.probes(memory, {})
+    assert first.any() and probes["synaptic_operations"].value == 5 * first.sum() + 2 * second.sum()
+    assert jax.grad(fire)(1.0) > jax.grad(fire)(0.0) > 0
+
+
+def test_a_set_network_ignores_the_order_and_the_absent():
+    net = network("set", 4 * 3 + 2, 4 * 2 + 1, Items(4, 3, 2))
+    items, order = np.random.default_rng(1).normal(size=(4, 3)), [2, 0, 3, 1]
+    items[:, 0] = [1, 1, 0, 1]
+
+    def outputs(items):
+        flat = np.asarray(net((), np.hstack([items.ravel(), [0.5, -1]]))[1])
+        return flat[:8].reshape(4, 2), flat[8]
+
+    (each, shared), (shuffled, same) = outputs(items), outputs(items[order])
+    np.testing.assert_allclose(np.append(shuffled, same), np.append(each[order], shared), atol=1e-7)
+    items[2, 1:] = 9
+    assert (each[2] == BARRED).all() and (outputs(items)[0] == each).all() and np.ptp(each[:2], axis=0).all()
