@@ -25,6 +25,7 @@ def main():
     parser.add_argument(
         "--test", type=json.loads, nargs="+", default=[{}], help="settings for scoring, as JSON"
     )
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave the runs")
     arguments = parser.parse_args()
     for learner in arguments.learners:
         for vehicle in arguments.vehicles:
@@ -36,7 +37,10 @@ def main():
                         vehicle=vehicle,
                         seed=seed,
                         settings=arguments.train,
-                        out=Path(scratch, str(seed)),
+                        out=Path(
+                            arguments.keep or scratch,
+                            "-".join(filter(None, [arguments.task, learner, vehicle, str(seed)])),
+                        ),
                     )
                     for seed in range(100, 100 + arguments.seeds)
                 ]
@@ -53,8 +57,11 @@ def report(results, settings):
     if settings:
         print(f" with {settings}")
     for name in ["success_rate", *results[0]["units"], "mean_return"]:
-        policy = span([result["policy"][name] for result in results], ".4g")
-        print(f"  {name:<18}{policy:<24}baseline {results[0]['baseline'][name]:.4g}", flush=True)
+        policy = span([result["policy"][name] for result in results], ".5g")
+        print(f"  {name:<18}{policy:<24}baseline {results[0]['baseline'][name]:.5g}")
+    for name, value in results[0]["network"].items():
+        if isinstance(value, int | float):
+            print(f"  {name:<22}{span([result['network'][name] for result in results], '.4g')}", flush=True)
 
 
 if __name__ == "__main__":

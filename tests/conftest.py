@@ -5,15 +5,23 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 import airschool
+from airschool.runs import compiler
+from airschool.runs.comparison import Comparison
 
 ROOT = Path(__file__).parent.parent
 # Shared by the tests' processes and by later test runs, but never with the user's own cache.
 os.environ["AIRSCHOOL_CACHE"] = str(ROOT / ".pytest_cache" / "airschool")
+# Compiling is most of the tests' time, and most of their programs run for a moment. Training with
+# `quick_compile`, and the commands' evaluations, keep the options that users get.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+REAL_OPTIONS = compiler._options
+compiler._options = lambda effort: REAL_OPTIONS("less" if effort == "less" else "none")
 
 
 def command(*arguments):
@@ -32,7 +40,7 @@ def hover_run(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def brief(tmp_path_factory):
-    """Trains a task's recipe for some or all of its length, once for each set of arguments."""
+    """Trains a task's recipe for some or all of its length, once, and scores it on 256 episodes."""
 
     @functools.cache
     def run(task, iterations=None, learner=None, vehicle=None, **network):
@@ -41,7 +49,10 @@ def brief(tmp_path_factory):
         )
         settings |= {f"network.{name}": value for name, value in network.items()}
         out = tmp_path_factory.mktemp(task)
-        return airschool.train(task, learner=learner, vehicle=vehicle, settings=settings, out=out)
+        with mock.patch.multiple(
+            "airschool.runs.run", EPISODES=256, Comparison=functools.partial(Comparison, batch=256)
+        ):
+            return airschool.train(task, learner=learner, vehicle=vehicle, settings=settings, out=out)
 
     return run
 

@@ -6,6 +6,7 @@ import numpy as np
 from airschool.core import tables
 from airschool.core.vector import ZERO, Vector
 from airschool.rollout import evaluation
+from airschool.rollout.neural import NeuralController
 from airschool.rollout.scores import score
 from airschool.runs import compiler
 from airschool.runs.config import Config
@@ -77,3 +78,14 @@ def starts(task, count):
 
 def scored(task, controller, count=200):
     return score(compiler.jit(evaluation.fly, "least")(task, controller, starts(task, count)))
+
+
+def untrained(task, settings=None, learner=None, vehicle=None):
+    """A controller whose numbers, its normaliser's too, are all moved well away from their first values."""
+    config, generator = make_config(task, settings, learner, vehicle), np.random.default_rng(0)
+
+    def shaken(leaf):
+        change = generator.normal(size=np.shape(leaf)).astype(np.float32)
+        return leaf + (0.3 * change / len(leaf) ** 0.5 if np.ndim(leaf) == 2 else 0.1 * abs(change))
+
+    return NeuralController(config.task, jax.tree.map(shaken, config.untrained_policy()))

@@ -58,7 +58,7 @@ def iterate(learner, task, state, progress):
     return learner.iterate(task, state, progress)[0]
 
 
-CONTINUOUS = [name for name in LEARNERS if name not in ("dqn", "extractor")]
+CONTINUOUS = [name for name in LEARNERS if name not in ("dqn", "extractor", "distill")]
 
 
 def learned(name, task, kind="mlp", **changes):
@@ -122,7 +122,9 @@ def test_dqn_values_an_ending_rightly_however_far_it_looks_or_holds(task, repeat
 def test_a_gru_learns_to_remember(name):
     policy, first = learned(name, Echo(), "gru", iterations=400).policy, np.float32([-0.8, 0.1, 0.7])
     shown = np.pad(first[:, None, None], ((0, 0), (0, 4), (0, 0)))
-    outputs = jax.vmap(lambda inputs: jax.lax.scan(policy, policy.network.initial_memory(), inputs)[1])(shown)
+    outputs = jax.vmap(
+        lambda inputs: jax.lax.scan(lambda *both: policy(*both), policy.network.initial_memory(), inputs)[1]
+    )(shown)
     np.testing.assert_allclose(outputs[:, -1, 0], first / 2, atol=0.08)
 
 

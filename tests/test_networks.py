@@ -42,7 +42,9 @@ def test_a_neuron_integrates_leaks_and_fires_at_the_rate_of_its_closed_form():
 
     def spikes(leak, current):
         neuron = Spiking((one,), one, Neurons(leak=leak, smoothing=0.0))
-        return jax.lax.scan(neuron, neuron.initial_memory(), jnp.full((1000, 1), current))[1][:, 0]
+        return jax.lax.scan(
+            lambda *both: neuron(*both), neuron.initial_memory(), jnp.full((1000, 1), current)
+        )[1][:, 0]
 
     assert set(np.unique(spikes(1.0, 0.3))) == {0, 1} and float(spikes(1.0, 0.3).mean()) == pytest.approx(
         0.3, abs=0.002

@@ -148,7 +148,9 @@ def test_the_gradient_of_a_take_off_matches_finite_differences():
         start = jax.tree.map(jax.numpy.asarray, Departure(flying(85.0, pitch=0.15, height=1.0), Weather()))
         return jax.lax.fori_loop(0, 15, step, start).aircraft.position.y
 
-    assert jax.jvp(height, (0.3,), (1.0,))[1] == pytest.approx((height(0.31) - height(0.29)) / 0.02, rel=0.01)
+    np.testing.assert_allclose(
+        jax.jvp(height, (0.3,), (1.0,))[1], (height(0.31) - height(0.29)) / 0.02, rtol=0.01
+    )
 
 
 def test_a_policy_takes_off_safely_and_shorter_than_the_procedure(brief):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from airschool.core.measure import Measure
     from airschool.core.settings import setting
     from airschool.core.vector import Vector
+    from airschool.runs.distilling import distill
     from airschool.runs.run import Run, load, train
     from airschool.sensors.readings import Target
     from airschool.tasks.task import Task
@@ -27,6 +28,7 @@ __all__ = [
     "Task",
     "TrainingError",
     "Vector",
+    "distill",
     "load",
     "setting",
     "train",
@@ -41,6 +43,7 @@ _MODULES = (
     "sensors.readings",
     "tasks.task",
     "runs.run",
+    "runs.distilling",
 )
 
 

@@ -163,6 +163,37 @@ def stress(run: RunFolder, task: OwnTask = None, as_json: AsJson = False) -> Non
 
 
 @app.command()
+def distill(
+    run: RunFolder,
+    out: Annotated[Path | None, typer.Option(metavar="RUN", help="A new folder for the student.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The teacher's by default.")] = None,
+    changes: Changes = None,
+    task: OwnTask = None,
+) -> None:
+    """Train a student with a quarter of a policy's weights, or with --set network.widths=…"""
+    from airschool.runs.distilling import student_of
+    from airschool.runs.run import load
+
+    teacher = load(run, task)
+    _train(student_of(teacher, out, _parse(changes), seed), teacher)
+
+
+@app.command()
+def export(
+    run: RunFolder,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    format: Annotated[str, typer.Option(metavar="c|onnx|crazyflie", help="What to write.")] = "c",
+    int8: Annotated[bool, typer.Option("--int8", help="Store the weights in eight bits.")] = False,
+    task: OwnTask = None,
+) -> None:
+    """Write the policy as C, as ONNX or as a Crazyflie app. C is compiled and flown in the simulator."""
+    from airschool.export import bundle
+    from airschool.runs.run import load
+
+    printing.exported(bundle.export(load(run, task), format, out, int8))
+
+
+@app.command()
 def tensorboard(run: RunFolder, task: OwnTask = None) -> None:
     """Write a run's metrics, so far, for TensorBoard."""
     from airschool.adapters.tensorboard import write
@@ -200,7 +231,7 @@ def show_cache(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")]
     print(cache.location())
 
 
-def _train(run: "Run") -> None:
+def _train(run: "Run", teacher: "Run | None" = None) -> None:
     try:
         with printing.progress_bar(run) as watch:
             result = run.train(watch)
@@ -208,6 +239,8 @@ def _train(run: "Run") -> None:
         printing.error(f"Stopped. Carry on with: airschool resume {printing.arguments(run)}")
         _exit_now(130)
     printing.trained(run, result)
+    if teacher:
+        printing.teacher(teacher.kept("evaluation") or teacher.evaluate())
 
 
 def _parse(changes: list[str] | None) -> dict[str, Any]:

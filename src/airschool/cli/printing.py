@@ -15,6 +15,7 @@ from airschool.runs import wording
 from airschool.runs.names import Entry
 
 if TYPE_CHECKING:
+    from airschool.export.bundle import Exported
     from airschool.runs import checkpoint
     from airschool.runs.driver import Watcher
     from airschool.runs.run import Run
@@ -86,6 +87,30 @@ def comparison(result: dict[str, Any]) -> None:
         say("The baseline succeeds more often than this policy.")
     for warning in result["warnings"]:
         say(warning)
+
+
+def teacher(result: dict[str, Any]) -> None:
+    success, weights = wording.percentage(result["policy"]["success_rate"]), result["network"]["weights"]
+    say(f"Its teacher, with {weights:,} weights, succeeds in {success} of the same episodes.")
+
+
+def exported(result: "Exported") -> None:
+    if result.scores:
+        table(
+            [
+                [f"{result.scores['episodes']} episodes, in closed loop", *wording.players(result.scores)],
+                *wording.table(result.scores),
+            ]
+        )
+    elif result.budget:
+        say("No C compiler was found, so the export was not flown. Install one, or name it in CC.")
+    if result.budget:
+        rows = (
+            [f"{line.name} ({line.unit})", f"{line.used:,}", f"{line.available:,}", line.how]
+            for line in result.budget
+        )
+        table([["on an STM32F405", "needs", "has about", ""], *rows])
+    say("Wrote " + ", ".join(map(str, result.files)) + ".")
 
 
 def table(rows: list[list[str]]) -> None:

@@ -28,7 +28,7 @@ def content(run: Run) -> dict[str, Any]:
             f"Unfinished: {progress.iterations:,} of {config.learner.iterations:,} iterations are done."
         )
     sections = _results(run) if progress.iterations else []
-    sections.append({"title": "Networks", "networks": diagram.networks(config.initial_state())})
+    sections.append({"title": "Networks", "networks": diagram.networks(run.taught().initial_state())})
     sections.append(
         {
             "title": "Settings",

@@ -44,6 +44,10 @@ def seeds(seed: int, count: int) -> Seed:
     return Seed.drawn(generator_for("evaluation", seed), (count,))
 
 
+def seed_of(seed: int, episode: int) -> Seed:
+    return Seed(*(words[episode] for words in seeds(seed, episode + 1)))
+
+
 def begin(task: Task, seeds: Seed) -> Episode:
     return jax.vmap(episodes.start, in_axes=(None, 0))(task, seeds)
 

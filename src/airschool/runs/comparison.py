@@ -30,7 +30,7 @@ class Comparison:
         self._world, self._baseline, self._batch = world, baseline, batch
         seeds = evaluation.seeds(0, batch)
         starts = blank(evaluation.begin, world, seeds)
-        self._begin = compiler.prepare(evaluation.begin, world, seeds, effort="least")
+        self._begin = compiler.prepare(evaluation.begin, world, seeds, effort="none")
         self._fly_policy = compiler.prepare(evaluation.fly, world, Watched(policy), starts, effort="least")
         self._fly_baseline = (
             compiler.prepare(evaluation.fly, world, baseline, starts, effort="least") if baseline else None

@@ -14,8 +14,9 @@ from airschool.runs import cache
 
 CACHE_BYTES = 2**30
 
-# Less effort compiles up to twice as soon and runs slower, which pays for a program that runs briefly.
-Effort = Literal["full", "less", "least"]
+# Less effort compiles sooner and runs slower, which pays for a program that runs briefly. "none" compiles
+# in a third of the time of "least", and runs at under half its speed.
+Effort = Literal["full", "less", "least", "none"]
 
 # Each program is itself compiled on several cores, so more at once would only add to the peak of memory.
 _compilers = ThreadPoolExecutor(2)
@@ -76,10 +77,10 @@ def _options(effort: Effort) -> dict[str, Any]:
     if effort != "full":
         options |= {
             "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
-            "xla_backend_optimization_level": 1,
+            "xla_backend_optimization_level": 0 if effort == "none" else 1,
             "xla_llvm_disable_expensive_passes": True,
             "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
         }
-    if effort == "least" and jax.__version_info__[:2] == (0, 10):
+    if effort in ("least", "none") and jax.__version_info__[:2] == (0, 10):
         options["xla_cpu_use_fusion_emitters"] = False
     return options

@@ -53,6 +53,7 @@ class Folder:
         self._description = path / "run.json"
         self._checkpoint = path / "checkpoint.safetensors"
         self._metrics = path / "metrics.jsonl"
+        self.teacher = path / "teacher"  # a copy of the run that a student learns from
         self._made: list[Path] | None = None  # the folders that `create` made, innermost first
 
     @staticmethod
@@ -91,11 +92,22 @@ class Folder:
                 return Folder.create(path, description)
             path = stem.with_name(f"{stem.name}-{next(numbers)}")
 
+    def keep_teacher(self, teacher: Folder) -> None:
+        """So that a student can be resumed whatever becomes of its teacher's run."""
+        try:
+            self.teacher.mkdir()
+            for file in teacher._description, teacher._checkpoint:
+                write_atomically(self.teacher / file.name, file.read_bytes())
+        except OSError as error:
+            self.undo_create()
+            raise InputError(f"Cannot copy the teacher into {self.path}: {error.strerror}.") from None
+
     def undo_create(self) -> None:
         """Take back a run that was refused before it learned anything. Any other is left alone."""
         if self._made is None or self._checkpoint.exists():
             return
         self._description.unlink()
+        shutil.rmtree(self.teacher, ignore_errors=True)
         (self.path / ".lock").unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # A parent may hold someone else's run by now.
             for place in self._made:

@@ -41,6 +41,9 @@ LEARNERS = {
     "extractor": Entry(
         "airschool.learners.extractor:Extractor", "a teacher, and a GRU that estimates the dynamics"
     ),
+    "distill": Entry(
+        "airschool.learners.distill:Distill", "a small copy of a run's policy; see `airschool distill`"
+    ),
 }
 
 

@@ -6,20 +6,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 from numpy.typing import ArrayLike
 
 from airschool.core.errors import InputError
-from airschool.core.rotation import Quaternion
-from airschool.core.trees import settled
-from airschool.core.vector import Vector
-from airschool.rollout.episode import sizes
-from airschool.rollout.neural import NeuralController, NeuralMemory
+from airschool.rollout.neural import NeuralController
 from airschool.runs import compiler
-from airschool.sensors.readings import Readings, Target
-from airschool.tasks.multirotor import MultirotorTask
+from airschool.runs.interface import STATE, Interface
 
-Step = Callable[[NeuralMemory, jax.Array], tuple[NeuralMemory, jax.Array]]
+Step = Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array]]
 
 
 class Pilot:
@@ -30,14 +24,12 @@ class Pilot:
     """
 
     def __init__(self, controller: NeuralController) -> None:
-        self._controller = controller
-        self._observation_size = sizes(controller.task).observation
+        self._interface = interface = Interface(controller)
         self._action_form = controller.task.actions.low
-        fresh, self._unflatten = ravel_pytree(settled(controller.initial_memory()))
         self._recurrent = bool(jax.tree.leaves(controller.initial_memory().network))
-        self._fresh = np.asarray(fresh)
+        self._fresh = interface.fresh
         self._memory: np.ndarray | None = None
-        self._act, self._predict = self._compile(self._act_once), self._compile(self._predict_once)
+        self._act, self._predict = self._compile(self._act_once), self._compile(interface.predict)
 
     def reset(self, which: ArrayLike | None = None) -> None:
         """Forget the flight so far: of every vehicle, or of those picked by a mask or by indices."""
@@ -58,32 +50,35 @@ class Pilot:
         target_heading: ArrayLike = 0.0,
     ) -> np.ndarray:
         """Motor commands from 0 to 1, for a multirotor's state in airschool's conventions."""
-        task = self._controller.task
-        if not (isinstance(task, MultirotorTask) and task.takes_state):
+        if not self._interface.takes_state:
             raise InputError(
                 "`act` is for multirotors that fly to a target. Give this task's observation to `predict`."
             )
-        position, target = _numbers("position", position, 3), _numbers("target", target, 3)
+        given = (
+            position,
+            quaternion,
+            velocity,
+            body_rate,
+            target,
+            target_velocity,
+            np.expand_dims(target_heading, -1),
+        )
         parts = {
-            "position": position,
-            "target": target,
-            "quaternion": _numbers("quaternion", quaternion, 4),
-            "velocity": _numbers("velocity", velocity, 3),
-            "body_rate": _numbers("body_rate", body_rate, 3),
-            "target_velocity": _numbers("target_velocity", target_velocity, 3),
-            "target_heading": _numbers("target_heading", np.expand_dims(target_heading, -1), 1),
+            name: _numbers(name, value, STATE[name].size) for name, value in zip(STATE, given, strict=True)
         }
         inputs = _side_by_side(parts)
         # Centred on the target while still in double precision, so that far coordinates lose nothing.
-        inputs[..., :3] -= inputs[..., 3:6]
-        inputs[..., 3:6] = 0
-        if not (abs(np.linalg.norm(inputs[..., 6:10], axis=-1) - 1) < 0.5).all():
+        inputs[..., :3] -= inputs[..., 13:16]
+        inputs[..., 13:16] = 0
+        if not (abs(np.linalg.norm(inputs[..., 3:7], axis=-1) - 1) < 0.5).all():
             raise InputError("`quaternion` must have unit length, in the order w, x, y, z.")
         return self._call(self._act, inputs, remembers=True)
 
     def predict(self, observation: ArrayLike) -> np.ndarray:
         """The action for an observation of the task's Gymnasium environment."""
-        inputs = _side_by_side({"observation": _numbers("observation", observation, self._observation_size)})
+        inputs = _side_by_side(
+            {"observation": _numbers("observation", observation, self._interface.observation.size)}
+        )
         actions, like = self._call(self._predict, inputs, remembers=self._recurrent), self._action_form
         return actions.reshape(inputs.shape[:-1] + like.shape).astype(like.dtype, copy=False)[()]
 
@@ -108,28 +103,13 @@ class Pilot:
         size = len(self._fresh)
 
         def flat_step(packed: jax.Array) -> jax.Array:
-            memory, answer = step(self._unflatten(packed[:size]), packed[size:])
-            return jnp.concatenate([ravel_pytree(memory)[0], answer.ravel()], dtype=jnp.float32)
+            return jnp.concatenate(step(packed[:size], packed[size:]), dtype=jnp.float32)
 
         return compiler.jit(jnp.vectorize(flat_step, signature="(n)->(m)"), effort="least")
 
-    def _act_once(self, memory: NeuralMemory, inputs: jax.Array) -> tuple[NeuralMemory, jax.Array]:
-        position, target, quaternion, velocity, body_rate, target_velocity, heading = (
-            Vector(*jnp.unstack(part)) for part in jnp.split(inputs, (3, 6, 10, 13, 16, 19))
-        )
-        readings = Readings(
-            position,
-            Quaternion(*quaternion).normalised(),
-            velocity,
-            body_rate,
-            Target(target, target_velocity, heading=heading.x),
-        )
-        memory, command = self._controller.act(memory, readings)
-        return memory, command.array()
-
-    def _predict_once(self, memory: NeuralMemory, observation: jax.Array) -> tuple[NeuralMemory, jax.Array]:
-        network, action = self._controller.predict(memory.network, observation)
-        return memory._replace(network=network), action
+    def _act_once(self, memory: jax.Array, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+        parts = jnp.split(inputs, np.cumsum([channel.size for channel in STATE.values()])[:-1])
+        return self._interface.act(memory, dict(zip(STATE, parts, strict=True)))
 
 
 def _numbers(name: str, value: ArrayLike, size: int) -> np.ndarray:

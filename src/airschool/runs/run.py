@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import io
 import shlex
 import warnings
@@ -10,7 +11,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import jax
 import numpy as np
 
 from airschool.control.controller import Controller
@@ -44,7 +44,7 @@ class Run:
         self._folder = folder
 
     @staticmethod
-    def create(config: Config, out: str | Path | None) -> Run:
+    def create(config: Config, out: str | Path | None, teacher: Run | None = None) -> Run:
         """A new, untrained run in `out`, or in the first free one of `runs/TASK`, `runs/TASK-2`, …"""
         config.check_task()
         description = Description(
@@ -55,8 +55,12 @@ class Run:
             settings=config.table(),
         )
         if out is None:
-            return Run(config, Folder.create_numbered(Path("runs", config.source.name), description))
-        return Run(config, Folder.create(Path(out).expanduser(), description))
+            folder = Folder.create_numbered(Path("runs", config.source.name), description)
+        else:
+            folder = Folder.create(Path(out).expanduser(), description)
+        if teacher:
+            folder.keep_teacher(teacher._folder)
+        return Run(config, folder)
 
     @property
     def path(self) -> Path:
@@ -77,7 +81,7 @@ class Run:
         task = self.config.task
         with self._folder.writing():
             try:
-                driver = Driver(self.config, self._folder)
+                driver = Driver(self.taught(), self._folder)
                 comparison = Comparison(task, NeuralController(task, driver.state.policy), task.baseline())
                 driver.run(watch)
             except InputError:
@@ -94,6 +98,14 @@ class Run:
                     f"The policy is saved in {self.path}, but its evaluation is not: {error.strerror}."
                 ) from None
         return result
+
+    def taught(self) -> Config:
+        """The config, with the teacher's policy in its learner if this is a student's run."""
+        if not self._folder.teacher.exists():
+            return self.config
+        teacher = _opened(Folder(self._folder.teacher), self.config.source).controller().policy
+        learner: Any = self.config.learner
+        return dataclasses.replace(self.config, learner=dataclasses.replace(learner, teacher=teacher))
 
     def evaluate(
         self, episodes: int = EPISODES, seed: int = 0, settings: Mapping[str, Any] | None = None
@@ -172,8 +184,8 @@ class Run:
 
 
 def recorded(world: Task, controller: Controller, seed: int, episode: int) -> Recording:
-    chosen = jax.tree.map(lambda words: words[episode], evaluation.seeds(seed, episode + 1))
-    return Recording.of(compiler.jit(record, effort="least")(world, controller, chosen), world.period)
+    chosen = evaluation.seed_of(seed, episode)
+    return Recording.of(compiler.jit(record, effort="none")(world, controller, chosen), world.period)
 
 
 def train(
@@ -213,8 +225,13 @@ def load(path: str | Path, task: TaskLike | None = None) -> Run:
             f"The run {path} was trained on a task from outside airschool, and a run never loads code by "
             f"itself. If you trust that code, add --task {named} (in Python, `task=`)."
         )
+    return _opened(folder, source if task is not None else None)
+
+
+def _opened(folder: Folder, source: sources.Source | None) -> Run:
+    described = folder.description()
     with folder.reading("run.json"):
-        source = source if task is not None else sources.built_in(described.task)
+        source = source or sources.built_in(described.task)
         config = Config.from_table(
             source, described.learner, described.seed, described.settings, "its settings"
         )

@@ -82,7 +82,7 @@ def limit(levels: list[float], rates: list[float]) -> float | None:
 
 def _climb(task: Task, controller: Controller) -> dict[str, Any]:
     seeds, stresses = evaluation.seeds(0, EPISODES), task.stresses()
-    starts = compiler.jit(evaluation.begin, "least")
+    starts = compiler.jit(evaluation.begin, "none")
     first = jax.tree.map(lambda leaf: leaf[0], jax.device_get(starts(task, seeds)))
     command = jax.eval_shape(
         evaluation.controlled_step, task, controller, first, controller.initial_memory()

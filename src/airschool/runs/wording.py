@@ -19,7 +19,7 @@ def percentage(share: float) -> str:
 
 
 def players(result: Score) -> list[str]:
-    return [who for who in ("policy", "baseline") if result.get(who)]
+    return [who for who in ("policy", "baseline", "original", "export") if result.get(who)]
 
 
 def table(result: Score, intervals: bool = False) -> list[list[str]]:
@@ -36,7 +36,7 @@ def table(result: Score, intervals: bool = False) -> list[list[str]]:
             unit
         )
         rows.append([label, *(cell(score, name) for score in scores)])
-    for ending in result["policy"]["endings"]:
+    for ending in scores[0]["endings"]:
         if any(counts := [score["endings"][ending] for score in scores]):
             rows.append([f"ended: {ending.replace('_', ' ')}", *map(str, counts)])
     return rows

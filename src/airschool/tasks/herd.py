@@ -62,7 +62,7 @@ class Herd(Task):
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "ppo": _SET
         | recipe(
-            iterations=1000,
+            iterations=2500,
             envs=128,
             repeat=2,
             epochs=2,

@@ -1,0 +1,1 @@
+"""A trained policy as C, as ONNX, or as a Crazyflie app."""
