@@ -1,8 +1,11 @@
+import functools
+import re
 from pathlib import Path
 
 import jax
 import numpy as np
 
+import airschool
 from airschool.core import tables
 from airschool.core.vector import ZERO, Vector
 from airschool.rollout import evaluation
@@ -89,3 +92,17 @@ def untrained(task, settings=None, learner=None, vehicle=None):
         return leaf + (0.3 * change / len(leaf) ** 0.5 if np.ndim(leaf) == 2 else 0.1 * abs(change))
 
     return NeuralController(config.task, jax.tree.map(shaken, config.untrained_policy()))
+
+
+def block(page, language):
+    return re.search(
+        f"```{language}\n(.*?)```",
+        (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8"),
+        re.DOTALL,
+    )[1]
+
+
+@functools.cache
+def trained(task):
+    """A run of the task's whole recipe, made earlier. See data/README.md."""
+    return airschool.load(Path(__file__).parent / "data" / "trained" / task)

@@ -5,6 +5,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 
 from airschool.core.actions import Continuous, Discrete
+from airschool.nets.sets import Items
 from airschool.tasks.task import Task
 
 
@@ -117,3 +118,24 @@ class Echo(Probe):
 
     def rewards(self, before, command, after):
         return {"miss": -((command[0] - before[0] / 2) ** 2)}
+
+
+class Picker(Probe):
+    """Three things each show a worth, which is paid for choosing it. The first is never there."""
+
+    actions: ClassVar[Discrete] = Discrete(3)
+
+    def reset(self, random):
+        return random.signed((3,))
+
+    def step(self, state, command, random):
+        return random.signed((3,))
+
+    def observation(self, readings, recall):
+        return jnp.append(jnp.stack([jnp.arange(3) > 0, readings], axis=1), 1.0)
+
+    def rewards(self, before, command, after):
+        return {"worth": before[command]}
+
+    def items(self):
+        return Items(3, 2, 1)

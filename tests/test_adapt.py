@@ -3,7 +3,7 @@ import jax
 import numpy as np
 import pytest
 from conftest import evaluated
-from helpers import array, make_config, starts
+from helpers import array, make_config, scored, starts, trained
 
 from airschool import InputError
 from airschool.core.random import Random, Seed
@@ -121,11 +121,10 @@ def test_the_closed_form_handling_equals_the_general_one():
     )
 
 
-def test_one_small_policy_flies_vehicles_it_is_not_told_about(brief):
-    run = brief("adapt-any", 500)
-    result, task = evaluated(run), run.config.task
-    assert result["network"]["weights"] <= 4000 and result["policy"]["success_rate"] > 0.7
-    assert result["baseline"]["success_rate"] > 0.97
+def test_one_small_policy_flies_vehicles_it_is_not_told_about():
+    run, task = trained("adapt-any"), make_config("adapt-any").task
+    assert make_config("adapt-any").untrained_policy().network.findings({})["weights"] <= 4000
+    assert min(scored(task, each)["success_rate"] for each in (run.controller(), task.baseline())) > 0.95
 
     episode = episodes.start(task, Seed())
     readings = episodes.sense(task, episode)
@@ -142,11 +141,11 @@ def test_one_small_policy_flies_vehicles_it_is_not_told_about(brief):
     observations, _ = envs.reset(seed=0)
     for _ in range(3000):
         observations, _, _, truncated, info = envs.step(pilot.predict(observations))
-    assert (truncated & info["is_success"]).mean() > 0.7
+    assert (truncated & info["is_success"]).mean() > 0.9
 
 
 def test_the_reports_show_the_estimate_around_a_fault_and_the_memory(brief, visit):
     assert "Estimated and true dynamics" in visit(render([brief("adapt", 400, "extractor")])).inner_text(
         "body"
     )
-    assert "GRU" in visit(render([brief("adapt-any", 500)])).inner_text("div.layers")
+    assert "GRU" in visit(render([trained("adapt-any")])).inner_text("div.layers")

@@ -1,14 +1,15 @@
 import re
+import shlex
 
 import pytest
 from conftest import ROOT
-from helpers import make_config
+from helpers import block, make_config
+from typer.testing import CliRunner
+
+from airschool.cli import main
+from airschool.runs.run import Run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def block(page, language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -24,3 +25,28 @@ def test_the_vehicle_file_and_the_config_file_are_accepted(tmp_path):
         "hover", None, tmp_path / "vehicle.toml", None, {}, tmp_path / "config.toml"
     )
     assert (config.vehicle.name, config.learner.critic.widths) == ("my quad", (128, 128))
+
+
+def commands(page):
+    blocks = re.findall("```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    lines = (shlex.split(line, comments=True) for block in blocks for line in block.splitlines())
+    return [words[1:] for words in lines if words[:1] == ["airschool"]]
+
+
+IN_FULL = "README.md", "first-flight.md", "export.md", "your-vehicle.md"
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_documented_commands_run(page, tmp_path, monkeypatch):
+    """On the other pages, learning is left to the tasks' own tests: runs are made and opened, not trained."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    if page.name not in IN_FULL:
+        monkeypatch.setattr(main, "_train", lambda run: None)
+        monkeypatch.setattr(Run, "evaluate", lambda run, episodes, seed, settings: run.config.world(settings))
+        monkeypatch.setattr(main.printing, "comparison", lambda result: None)
+    for words in commands(page):
+        quick = ["--set", "learner.iterations=50", "--set", "learner.quick_compile=true"] * (
+            words[0] == "distill"
+        )
+        assert CliRunner().invoke(main.app, words + quick, catch_exceptions=False).exit_code == 0, words

@@ -1,8 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from conftest import evaluated
-from helpers import make_config, scored
+from helpers import make_config, scored, trained
 
 from airschool import InputError
 from airschool.core.random import Random, Seed
@@ -76,10 +75,11 @@ def test_the_policy_is_never_told_where_the_ball_is():
     assert (episodes.observe(task, episode) == episodes.observe(task, moved)).all()
 
 
-def test_the_ball_is_caught_by_sight_alone(brief):
-    run = brief("pursuit", 400)
-    result = evaluated(run)
-    assert result["policy"]["success_rate"] > 0.8 and result["baseline"]["success_rate"] > 0.8
+def test_the_ball_is_caught_by_sight_alone():
+    run, task = trained("pursuit"), make_config("pursuit").task
+    assert (
+        scored(task, run.controller())["success_rate"] > scored(task, task.baseline())["success_rate"] > 0.8
+    )
     assert scored(run.config.world({"task.camera.blank": True}), run.controller())["success_rate"] < 0.1
     with pytest.raises(InputError, match="predict"):
         run.pilot().act(
@@ -87,5 +87,5 @@ def test_the_ball_is_caught_by_sight_alone(brief):
         )
 
 
-def test_the_report_shows_event_frames(brief, visit):
-    assert visit(render([brief("pursuit", 400)])).locator(".heatmaplayer image").count() == 4
+def test_the_report_shows_event_frames(visit):
+    assert visit(render([trained("pursuit")])).locator(".heatmaplayer image").count() == 4

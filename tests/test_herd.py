@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import evaluated
-from helpers import array, make_config, scored
+from helpers import array, make_config, scored, trained
 
 from airschool.core.random import Random, Seed
 from airschool.core.trees import settled
@@ -147,7 +147,7 @@ def test_dqn_herds_one_robot(brief):
     assert result["policy"]["success_rate"] > 0.9 and result["baseline"]["success_rate"] > 0.97
 
 
-def test_ppo_herds_ten_and_the_reports_show_the_value_field(brief, visit):
-    assert evaluated(brief("herd", 150))["policy"]["green_exits"] > 3
-    for run in brief("herd", 150), brief("herd-one", 600):
+def test_a_policy_herds_ten_and_the_reports_show_the_value_field(brief, visit):
+    assert scored(trained("herd").config.task, trained("herd").controller(), 48)["green_exits"] > 9.5
+    for run in trained("herd"), brief("herd-one", 600):
         assert "planner's value" in visit(render([run])).inner_text("body")

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 from conftest import evaluated
-from helpers import make_config, reference, scored
+from helpers import make_config, reference, scored, trained
 
 from airschool.core.random import Seed
 from airschool.core.trees import settled
@@ -118,6 +118,11 @@ def test_ppo_beats_the_paper_and_lands_in_the_originals_equations(brief):
     assert (end[:, 2] <= 0.85).all() and (abs(end[:, 0]) < 2).all() and (end[:, 3] > -1).all()
 
 
+def test_a_policy_lands_in_three_dimensions():
+    score = scored(trained("lander-3d").config.task, trained("lander-3d").controller(), 2000)
+    assert score["mean_return"] > 230 and score["success_rate"] > 0.99
+
+
 def test_a_spiking_policy_lands_with_few_spikes(brief):
     result = evaluated(brief("lander-2d", 400, kind="spiking"))
     network = result["network"]
@@ -130,4 +135,4 @@ def test_the_reports_show_the_critic_and_the_spikes(brief, visit):
     assert (
         "Spikes" in visit(render([brief("lander-2d", 400, kind="spiking")])).locator("h2").all_inner_texts()
     )
-    assert "z (m)" in visit(render([brief("lander-3d", 2)])).text_content(".replay svg")
+    assert "z (m)" in visit(render([trained("lander-3d")])).text_content(".replay svg")

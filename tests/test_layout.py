@@ -12,7 +12,7 @@ ROWS = [
     {"rollout"},
     {"learners"},
     {"runs"},
-    {"adapters", "report", "export", "importers"},
+    {"adapters", "report", "export", "importers", "fitting"},
     {"cli"},
 ]
 ROW_OF = {package: row for row, packages in enumerate(ROWS) for package in packages}

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 from helpers import make_config
-from probes import Chooser, Doomed, DoomedChoice, Echo, Endless, EndlessChoice, Mirror, Saver
+from probes import Chooser, Doomed, DoomedChoice, Echo, Endless, EndlessChoice, Mirror, Picker, Saver
 from scipy import stats
 
 from airschool import InputError
@@ -116,6 +116,12 @@ def test_the_best_choices_are_found(name):
 def test_dqn_values_an_ending_rightly_however_far_it_looks_or_holds(task, repeat, value):
     policy = learned("dqn", task, repeat=repeat).policy
     np.testing.assert_allclose(policy.network.values(np.zeros(1)), value, rtol=0.03)
+
+
+@pytest.mark.parametrize("name", ["ppo", "dqn"])
+def test_a_set_network_learns_to_pick_the_best_of_what_is_there(name):
+    observations = np.float32([[0, 0.9, 1, 0.4, 1, -0.4, 1], [0, 0.9, 1, -0.7, 1, -0.2, 1]])
+    assert actions(Picker(), learned(name, Picker(), "set").policy, observations).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("name", ["bptt", "ppo"])

@@ -31,7 +31,12 @@ def test_the_high_hover_example(tmp_path):
 
 def test_the_balloon_example_and_its_run_load_code_only_when_told_to(tmp_path):
     file = shutil.copy(EXAMPLES / "balloon.py", tmp_path)
-    assert cli("train", "balloon.py:Balloon", "--out", "run", cwd=tmp_path).returncode == 0
+    assert (
+        cli(
+            "train", "balloon.py:Balloon", "--set", "learner.quick_compile=true", "--out", "run", cwd=tmp_path
+        ).returncode
+        == 0
+    )
     with open(file, "a") as source:  # noqa: PTH123
         source.write("open('ran', 'w').close()\n")
 

@@ -84,8 +84,8 @@ def test_a_run_that_is_interrupted_killed_and_out_of_disk_ends_as_an_unbroken_on
 def test_divergence_stops_training_and_keeps_the_last_good_policy(tmp_path, monkeypatch):
     original = driver.iterate
 
-    def poisoned(learner, task, state, share_done):
-        state, metrics = original(learner, task, state, share_done)
+    def poisoned(learner, task, replay, rest, share_done):
+        state, metrics = original(learner, task, replay, rest, share_done)
         return state, metrics | {"finite": jnp.asarray(share_done < 0.495)}
 
     monkeypatch.setattr(driver, "iterate", poisoned)
@@ -125,7 +125,9 @@ def test_the_folder_records_how_it_was_made(hover_run):
     assert (
         sum(row["ending.strayed"] for row in rows) > 0 and sum(row["ending.time_limit"] for row in rows) > 0
     )
-    assert json.loads((hover_run.path / "evaluation.json").read_text()) == hover_run.evaluate()
+    assert json.loads((hover_run.path / "evaluation.json").read_text()) == hover_run.evaluate() | {
+        "iterations": 100
+    }
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from conftest import evaluated
-from helpers import IDEAL, array, make_config
+from helpers import IDEAL, array, make_config, scored, trained
 
 import airschool
 from airschool.core.random import Random, Seed
@@ -26,15 +25,16 @@ def test_the_checker_passes(task):
 
 
 @pytest.mark.parametrize("task", ["liftoff", "goto", "land", "track", "course"])
-def test_the_recipe_and_the_baseline_succeed(task, brief, visit):
-    result = evaluated(brief(task))
-    assert "Baseline: " in visit(render([brief(task)])).inner_text(".replay")
-    assert result["policy"]["success_rate"] >= 0.99
-    assert result["baseline"]["success_rate"] >= 0.97
+def test_the_recipes_policy_and_the_baseline_succeed(task, visit):
+    run = trained(task)
+    assert scored(run.config.task, run.controller())["success_rate"] >= 0.99
+    assert scored(run.config.task, run.config.task.baseline())["success_rate"] >= 0.97
+    assert "Baseline: " in visit(render([run])).inner_text(".replay")
 
 
-def test_the_figure_of_eight_is_tracked_unseen(brief):
-    assert brief("track").evaluate(settings={"task.path": "figure-eight"})["policy"]["rmse"] <= 0.02
+def test_the_figure_of_eight_is_tracked_unseen():
+    run = trained("track")
+    assert scored(run.config.world({"task.path": "figure-eight"}), run.controller())["rmse"] <= 0.02
 
 
 def test_thrust_and_rates_fly_too_and_the_pilot_still_gives_motors(tmp_path):
@@ -58,8 +58,8 @@ def test_heading_errors_take_the_short_way_round():
 
 
 @pytest.mark.parametrize("who", ["policy", "baseline"])
-def test_a_turn_through_180_degrees_is_a_short_one(who, brief):
-    run, point = brief("goto"), Vector(0.0, 0.0, 4.0)
+def test_a_turn_through_180_degrees_is_a_short_one(who):
+    run, point = trained("goto"), Vector(0.0, 0.0, 4.0)
     task = run.config.world(IDEAL)
     controller = run.controller() if who == "policy" else task.baseline()
     start = placed(

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from airschool.cli import printing
+from airschool.cli import outputs, printing, vehicles
 from airschool.core.errors import AirschoolError, InputError
 from airschool.runs import cache, wording
 from airschool.runs.names import LEARNERS, TASKS
@@ -29,8 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-vehicle_app = typer.Typer(help="Look at a vehicle.", no_args_is_help=True)
-app.add_typer(vehicle_app, name="vehicle")
+app.add_typer(vehicles.app, name="vehicle")
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder made by `train`.")]
 Changes = Annotated[
@@ -116,17 +115,17 @@ def fly(
 
     opened = load(run, task)
     for file in filter(None, (csv_file, gif_file)):
-        _refuse_taken(file)
+        outputs.refuse_taken(file)
     flight = opened.record(seed, _parse(changes))
     printing.flight(flight.columns)
     if csv_file:
         text = io.StringIO()
         csv.writer(text).writerows([[*flight.columns], *zip(*flight.columns.values(), strict=True)])
-        _write(csv_file, text.getvalue().encode())
+        outputs.write(csv_file, text.getvalue().encode())
     if gif_file:
         from airschool.pictures.raster import gif
 
-        _write(gif_file, gif(flight.scenes, opened.config.task.period))
+        outputs.write(gif_file, gif(flight.scenes, opened.config.task.period))
     if not csv_file and not gif_file:
         printing.say("Add --csv FILE to save every step and column, or --gif FILE to watch it.")
 
@@ -146,8 +145,8 @@ def report(
     opened = [load(run, task) for run in dict.fromkeys(runs)]
     out = out or (runs[0] / "report.html" if len(opened) == 1 else Path("comparison.html"))
     if not (os.path.isfile(out) and is_report(out)):  # noqa: PTH113
-        _refuse_taken(out)
-    _write(out, render(opened).encode(errors="replace"))
+        outputs.refuse_taken(out)
+    outputs.write(out, render(opened).encode(errors="replace"))
 
 
 @app.command()
@@ -210,19 +209,6 @@ def reference() -> None:
     print(markdown(), end="")
 
 
-@vehicle_app.command()
-def show(vehicle: Annotated[str, typer.Argument(metavar="NAME|FILE")], as_json: AsJson = False) -> None:
-    """Check a vehicle, and show what follows from its numbers."""
-    from airschool.core import tables
-    from airschool.vehicles import kinds
-
-    summary = kinds.parse(tables.nest(tables.read_toml(catalogue.find(vehicle))), vehicle).summary()
-    if as_json:
-        print(json.dumps({name: value for name, (value, _) in summary.items()}))
-    else:
-        printing.quantities(summary)
-
-
 @app.command("cache")
 def show_cache(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")] = False) -> None:
     """Show where compiled programs are kept."""
@@ -255,22 +241,6 @@ def _parse(changes: list[str] | None) -> dict[str, Any]:
         except (ValueError, RecursionError):
             parsed[key] = text
     return parsed
-
-
-def _refuse_taken(path: Path) -> None:
-    if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` can raise)
-        raise InputError(
-            f"{path} already exists, and is never overwritten. Remove it, or choose another name."
-        )
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    printing.say(f"Wrote {path}.")
 
 
 def _exit_now(status: int) -> None:

@@ -138,3 +138,21 @@ def quantities(summary: Mapping[str, tuple[Any, str]]) -> None:
         )
         table.add_row(name.replace("_", " "), f"{text} {unit}")
     _out.print(table)
+
+
+def rotors(places: list[tuple[float, float, str]], centre: tuple[float, ...]) -> None:
+    """The layout from above, with each rotor's number and spin, and + for the centre of mass."""
+    reach = max(max(abs(x), abs(y)) for x, y, _ in places)
+    lines = [[" "] * 48 for _ in range(9)]
+    marks = [(x, y, f"{number} {spin}") for number, (x, y, spin) in enumerate(places, 1)]
+    for x, y, text in [(centre[0], centre[1], "+"), *marks]:
+        row, column = (
+            min(8, max(0, round(4 - 4 * x / reach))),
+            max(0, round(20 - 9 * y / reach) - len(text) // 2),
+        )
+        lines[row][column : column + len(text)] = text
+    say(
+        "\n".join(
+            ["", "front, seen from above".center(41).rstrip(), *("".join(line).rstrip() for line in lines)]
+        )
+    )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from airschool.core.errors import InputError
+from airschool.core.files import read_text
 
 MAX_BYTES = 100_000
 MAX_DEPTH = 8
@@ -13,16 +14,11 @@ MAX_DEPTH = 8
 
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's values by dotted key, whatever the letter case of its keys."""
+    text = read_text(path, MAX_BYTES)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
-        return flatten(_lowered(tomllib.loads(content.decode("utf-8-sig")), MAX_DEPTH))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        return flatten(_lowered(tomllib.loads(text), MAX_DEPTH))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"Cannot read {path}, which should be TOML in UTF-8: {error}.") from None
+        raise InputError(f"Cannot read {path}, which should be TOML: {error}.") from None
 
 
 def flatten(tables: Mapping[str, Any]) -> dict[str, Any]:

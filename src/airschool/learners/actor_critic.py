@@ -5,6 +5,7 @@ between -1 and 1.
 """
 
 import abc
+import functools
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -187,7 +188,7 @@ class ActorCritic(Learner):
 
 def cautious_value(critics: tuple[Critic, ...], inputs: jax.Array, output: jax.Array) -> jax.Array:
     """The lowest of the critics' values."""
-    return jnp.stack([critic(inputs, output)[0] for critic in critics]).min(axis=0)
+    return functools.reduce(jnp.minimum, (critic(inputs, output)[0] for critic in critics))
 
 
 def _critic_loss(

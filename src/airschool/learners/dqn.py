@@ -35,7 +35,7 @@ class Duelling(Network):
 
     def values(self, inputs: jax.Array) -> jax.Array:
         advantages, best = jnp.split(self.body((), inputs)[1], [math.prod(self.counts)], axis=-1)
-        return best + advantages - advantages.max(axis=-1, keepdims=True)
+        return best + advantages - _taken(advantages, advantages.argmax(axis=-1))[..., None]
 
     def __call__(self, memory: Any, inputs: jax.Array) -> tuple[Any, jax.Array]:
         """Scores 1 for each choice in the best combination, and 0 for the others."""

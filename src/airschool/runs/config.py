@@ -22,6 +22,7 @@ from airschool.runs.sources import Source, TaskLike
 from airschool.tasks.task import Task
 from airschool.vehicles import catalogue, kinds
 from airschool.vehicles.form import VehicleFile
+from airschool.vehicles.variation import Randomisation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,8 +55,10 @@ class Config:
         filed_seed = asked.pop("seed", 0)
         learner = learner or filed_learner
         vehicle = vehicle or source.task.default_vehicle
+        filed = tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))}) if vehicle else {}
         chosen = (
-            (tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))}) if vehicle else {})
+            filed
+            | _widened(source.task, tables.section(filed, "vehicle.uncertainty"))
             | look_up("learner", learner, LEARNERS).suggests
             | recipes.get(learner, {})
             | recipes.get(learner + kind, {})
@@ -138,6 +141,16 @@ class Config:
         return self.learner.init(
             self.task.practice(), self.untrained_policy(), generator_for("training", self.seed)
         )
+
+
+def _widened(task: Task, uncertainty: Mapping[str, Any]) -> dict[str, float]:
+    """Training varies a fitted vehicle by at least as much as its fit is unsure."""
+    usual = tables.section(settings.values(task), "randomise")
+    known = {
+        name: spread for name, spread in uncertainty.items() if name in usual and isinstance(spread, float)
+    }
+    shares = isinstance(getattr(task, "randomise", None), Randomisation)
+    return {f"task.randomise.{name}": max(usual[name], spread) for name, spread in known.items() if shares}
 
 
 def check_seed(seed: Any) -> int:

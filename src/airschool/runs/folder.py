@@ -11,7 +11,7 @@ import os
 import platform
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,7 @@ class Folder:
         self._checkpoint = path / "checkpoint.safetensors"
         self._metrics = path / "metrics.jsonl"
         self.teacher = path / "teacher"  # a copy of the run that a student learns from
+        self._kept: set[Path] = set()  # the folders that `keep` made
         self._made: list[Path] | None = None  # the folders that `create` made, innermost first
 
     @staticmethod
@@ -92,22 +93,31 @@ class Folder:
                 return Folder.create(path, description)
             path = stem.with_name(f"{stem.name}-{next(numbers)}")
 
-    def keep_teacher(self, teacher: Folder) -> None:
-        """So that a student can be resumed whatever becomes of its teacher's run."""
+    def keep(self, copies: Mapping[str, Path]) -> None:
+        """Copy files in, under these names, so that the run needs nothing outside itself."""
         try:
-            self.teacher.mkdir()
-            for file in teacher._description, teacher._checkpoint:
-                write_atomically(self.teacher / file.name, file.read_bytes())
+            for name, file in copies.items():
+                (self.path / name).parent.mkdir(exist_ok=True)
+                self._kept.add(self.path / Path(name).parts[0])
+                write_atomically(self.path / name, file.read_bytes())
         except OSError as error:
             self.undo_create()
-            raise InputError(f"Cannot copy the teacher into {self.path}: {error.strerror}.") from None
+            raise InputError(f"Cannot copy {error.filename} into {self.path}: {error.strerror}.") from None
+
+    def as_teacher(self) -> dict[str, Path]:
+        return {f"teacher/{file.name}": file for file in (self._description, self._checkpoint)}
+
+    def task_files(self) -> dict[str, str]:
+        """The settings for which it holds a copy of a file, and where."""
+        return {file.name: str(file.resolve()) for file in (self.path / "files").glob("task.*")}
 
     def undo_create(self) -> None:
         """Take back a run that was refused before it learned anything. Any other is left alone."""
         if self._made is None or self._checkpoint.exists():
             return
         self._description.unlink()
-        shutil.rmtree(self.teacher, ignore_errors=True)
+        for copies in self._kept:
+            shutil.rmtree(copies, ignore_errors=True)
         (self.path / ".lock").unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # A parent may hold someone else's run by now.
             for place in self._made:

@@ -58,9 +58,9 @@ class Run:
             folder = Folder.create_numbered(Path("runs", config.source.name), description)
         else:
             folder = Folder.create(Path(out).expanduser(), description)
-        if teacher:
-            folder.keep_teacher(teacher._folder)
-        return Run(config, folder)
+        copies = {f"files/task.{name}": file for name, file in config.task.files().items()}
+        folder.keep(copies | (teacher._folder.as_teacher() if teacher else {}))
+        return _opened(folder, config.source) if copies else Run(config, folder)
 
     @property
     def path(self) -> Path:
@@ -103,7 +103,7 @@ class Run:
         """The config, with the teacher's policy in its learner if this is a student's run."""
         if not self._folder.teacher.exists():
             return self.config
-        teacher = _opened(Folder(self._folder.teacher), self.config.source).controller().policy
+        teacher = _opened(Folder(self._folder.teacher), self.config.source, self._folder).controller().policy
         learner: Any = self.config.learner
         return dataclasses.replace(self.config, learner=dataclasses.replace(learner, teacher=teacher))
 
@@ -228,12 +228,11 @@ def load(path: str | Path, task: TaskLike | None = None) -> Run:
     return _opened(folder, source if task is not None else None)
 
 
-def _opened(folder: Folder, source: sources.Source | None) -> Run:
+def _opened(folder: Folder, source: sources.Source | None, files_of: Folder | None = None) -> Run:
     described = folder.description()
+    settings = described.settings | (files_of or folder).task_files()
     with folder.reading("run.json"):
         source = source or sources.built_in(described.task)
-        config = Config.from_table(
-            source, described.learner, described.seed, described.settings, "its settings"
-        )
+        config = Config.from_table(source, described.learner, described.seed, settings, "its settings")
     folder.checkpoint()
     return Run(config, folder)

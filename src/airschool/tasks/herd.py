@@ -1,9 +1,7 @@
 """Drive ground robots over the green edge: IARC Mission 7, with one robot or in full."""
 
-import dataclasses
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -49,7 +47,6 @@ class Herd(Task):
         0.6, "Share of training games that begin with the robots anywhere.", ge=0, le=1
     )
     player: Literal["planner", "greedy"] = setting("planner", "The baseline.")
-    practising: bool = eqx.field(static=True, default=False, repr=False)
 
     traces: ClassVar[dict[str, tuple[str, ...]]] = {
         "drone position (m)": ("drone_*",),
@@ -59,6 +56,7 @@ class Herd(Task):
     }
     # The planner's discount, attention and cost of a touch, for `value_field`; and its overhead.
     planning: ClassVar[tuple[float, ...]] = (0.997, 0.15, 0.01, 2.0)
+    practises: ClassVar[bool] = True
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "ppo": _SET
         | recipe(
@@ -86,9 +84,6 @@ class Herd(Task):
 
     def items(self) -> Items:
         return Items(self.targets, lookout.FEATURES, 3)
-
-    def practice(self) -> Self:
-        return dataclasses.replace(self, practising=True)
 
     def reset(self, random: Random) -> Game:
         game = Game.begun(2 * np.pi * jnp.arange(self.targets) / self.targets, self.obstacles)

@@ -7,7 +7,6 @@ import abc
 import dataclasses
 from typing import Any, ClassVar, NamedTuple, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -65,7 +64,6 @@ class Lander(Task):
     duration: float = setting(200.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
     practice_duration: float = setting(12.0, "The same, in training.", "s", static=True, ge=1, le=3600)
     guided: bool = setting(False, "Train on a smooth reward for a good approach. Scores are unaffected.")
-    practising: bool = eqx.field(static=True, default=False, repr=False)
     hover: Scalar = derived()  # motor command
     authority: Vector = derived()  # rad/s² for a roll or pitch action of 1
     actions: Continuous = derived()

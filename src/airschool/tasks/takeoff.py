@@ -1,9 +1,8 @@
 """The shortest safe take-off of an aeroplane."""
 
-import dataclasses
 import operator
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -74,7 +73,6 @@ class Takeoff(Task):
     caution: float = setting(30.0, "Weight of those costs.", ge=0, le=1e4)
     duration: float = setting(120.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
     substeps: int = setting(2, "Physics steps in each control period.", ge=1, le=100)
-    practising: bool = eqx.field(static=True, default=False, repr=False)
     actions: Actions = derived()
 
     period: ClassVar[float] = 0.2
@@ -87,11 +85,13 @@ class Takeoff(Task):
         "speed (m/s)": ("*_m_per_s",),
         "command (of full)": ("throttle", "elevator"),
     }
+    practises: ClassVar[bool] = True
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "bptt": recipe(iterations=1500, envs=32, window=300, restart=0.0, fade=1.0, learning_rate=0.003),
         "ppo": recipe(iterations=500, repeat=2, horizon=64, discount=1.0, entropy=0.002)
         | {"task.margin": 0.03},
-        "dqn": recipe(repeat=2, discount=0.999) | {"task.control": "discrete", "task.margin": 0.03},
+        "dqn": recipe(iterations=3000, repeat=2, discount=0.999)
+        | {"task.control": "discrete", "task.margin": 0.03},
     }
 
     def __post_init__(self) -> None:
@@ -117,9 +117,6 @@ class Takeoff(Task):
                 f"the highest and hottest field with the least headwind, it {shortfall}. Check the vehicle, "
                 "lengthen task.runway, or narrow task.load, task.elevation, task.warming or task.headwind."
             )
-
-    def practice(self) -> Self:
-        return dataclasses.replace(self, practising=True)
 
     def reset(self, random: Random) -> Departure:
         rest, mass = Vector(0.0, 0.0), self.vehicle.mass * random.uniform(*self.load)

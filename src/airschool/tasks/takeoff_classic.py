@@ -3,10 +3,8 @@
 Its physics is wrong in several ways, which docs/takeoff.md lists. Use `takeoff` for anything else.
 """
 
-import dataclasses
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 
@@ -35,18 +33,14 @@ class Plane(NamedTuple):
 class TakeoffClassic(Task):
     """The action is a thrust of 50 to 100% in six steps, and a pitch of 0 to 14°. Nothing is random."""
 
-    practising: bool = eqx.field(static=True, default=False, repr=False)
-
     actions: ClassVar[Discrete] = Discrete(6, 15)
     period: ClassVar[float] = 1.0
     duration: ClassVar[float] = 1001.0
+    practises: ClassVar[bool] = True
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "ppo": recipe(iterations=400, discount=1.0, entropy=0.01),
         "dqn": recipe(discount=1.0),
     }
-
-    def practice(self) -> Self:
-        return dataclasses.replace(self, practising=True)
 
     def reset(self, random: Random) -> Plane:
         return Plane()

@@ -1,7 +1,9 @@
 """What a task is: a few small, pure functions that describe one episode of one aircraft."""
 
 import abc
+import dataclasses
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -29,6 +31,8 @@ class Task(PlainSettings):
     actions: eqx.AbstractVar[Actions]
     period: eqx.AbstractVar[float]  # s between actions
     duration: eqx.AbstractVar[float]  # s before the episode is cut off
+    practising: bool = eqx.field(static=True, default=False, repr=False, kw_only=True)  # see `practice`
+    practises: ClassVar[bool] = False  # whether anything depends on that
     hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
     always_static: ClassVar[tuple[str, ...]] = ("period", "duration", "hold")  # they fix the count of steps
     differentiable: ClassVar[bool] = False  # whether the rewards have a useful slope in the actions
@@ -99,12 +103,16 @@ class Task(PlainSettings):
         """For features and actions that belong to several things alike: what a `set` network needs."""
         return None
 
+    def files(self) -> dict[str, Path]:
+        """The settings that now name a file. A run keeps its own copy of each."""
+        return {}
+
     def check(self) -> None:
         """Raise `InputError` if these settings ask for the impossible. Called before training."""
 
     def practice(self) -> "Task":
         """The task as it is trained on, where that differs from how it is scored."""
-        return self
+        return dataclasses.replace(self, practising=True) if self.practises else self
 
     def baseline(self) -> Controller | None:
         """The classical controller that a policy is compared with."""

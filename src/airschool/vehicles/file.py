@@ -13,6 +13,7 @@ from airschool.vehicles.multirotor import Multirotor
 
 MAX_ROTORS = 32
 
+Share = Annotated[float, Field(ge=0, le=0.9)]
 Lag = Annotated[float, Field(ge=0, le=5)]
 
 
@@ -20,6 +21,7 @@ class Motor(Table):
     thrust: tuple[Number, Number, Number]
     torque_per_thrust: NotNegative
     lag: tuple[Lag, Lag]
+    top_speed: Positive | None = None  # rad/s; only logs of rotor speeds need it
     inflow: tuple[NotNegative, NotNegative] = (0.0, 0.0)
 
     @pydantic.model_validator(mode="after")
@@ -35,11 +37,30 @@ class Drag(Table):
     linear: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
     quadratic: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
     angular: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
+    height: Number = 0.0
+
+
+class Steadied(Table):
+    """For open-loop prediction only. They are not physical, and nothing is trained on them."""
+
+    damping: tuple[NotNegative, NotNegative]
+    drag_height: Number
+
+
+class Uncertainty(Table):
+    """Twice the standard error of a fit, in the terms of `task.randomise`."""
+
+    inertia: Share = 0.0
+    centre_of_mass: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    lag: Share = 0.0
+    thrust: Share = 0.0
+    drag: Share = 0.0
 
 
 class Rotor(Table):
     position: tuple[Number, Number, Number]
     spin: Annotated[Literal["cw", "ccw"], BeforeValidator(lambda text: str(text).strip().lower())]
+    strength: Annotated[float, Field(ge=0.1, le=10)] = 1.0
 
 
 class MultirotorFile(VehicleFile):
@@ -51,6 +72,8 @@ class MultirotorFile(VehicleFile):
     gravity: Annotated[float, Field(gt=0, le=100)] = GRAVITY
     motor: Motor
     drag: Drag = Drag()
+    uncertainty: Uncertainty = Uncertainty()
+    steadied: Steadied | None = None
     rotor: list[Rotor] = Field(min_length=1, max_length=MAX_ROTORS)
 
     def summary(self) -> dict[str, tuple[Any, str]]:
@@ -76,7 +99,7 @@ class MultirotorFile(VehicleFile):
             rotor_x=Vector(*(rotor.position[0] for rotor in self.rotor)) - self.centre_of_mass[0],
             rotor_y=Vector(*(rotor.position[1] for rotor in self.rotor)) - self.centre_of_mass[1],
             thrust_curve=Vector(*self.motor.thrust),
-            thrust_scale=Vector(*(1.0 for _ in self.rotor)),
+            thrust_scale=Vector(*(rotor.strength for rotor in self.rotor)),
             yaw_per_thrust=Vector(*(reaction[rotor.spin] for rotor in self.rotor)),
             gravity=self.gravity,
             lag_rising=self.motor.lag[0],
@@ -84,5 +107,6 @@ class MultirotorFile(VehicleFile):
             linear_drag=Vector(*self.drag.linear),
             quadratic_drag=Vector(*self.drag.quadratic),
             angular_drag=Vector(*self.drag.angular) if any(self.drag.angular) else None,
+            drag_height=self.drag.height or None,
             inflow=Vector(*self.motor.inflow) if any(self.motor.inflow) else None,
         )

@@ -1,10 +1,11 @@
 """What the files of all kinds of vehicle have in common."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
+import tomli_w
 from pydantic import Field
 
 from airschool.core.errors import InputError, unknown
@@ -39,6 +40,13 @@ class VehicleFile(Table):
             place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
             reason = first["msg"].removeprefix("Value error, ").rstrip(".")
             raise InputError(f"In {source}, vehicle{place}: {reason}") from None
+
+    def toml(self, notes: Iterable[str] = ()) -> str:
+        """As a file, under comments. Values that are their defaults are left out."""
+        comments = ("".join(filter(str.isprintable, note)) for note in notes)
+        return "".join(f"# {comment}\n" for comment in comments) + tomli_w.dumps(
+            self.model_dump(exclude_defaults=True)
+        )
 
     @abc.abstractmethod
     def summary(self) -> dict[str, tuple[Any, str]]:

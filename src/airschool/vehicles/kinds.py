@@ -15,5 +15,5 @@ def parse(table: Mapping[str, Any], source: str, wanted: type[VehicleFile] | Non
     """A file with `[[rotor]]` tables is a multirotor's, and one with a `[wing]` an aeroplane's."""
     found = next((form for mark, form in _MARKS.items() if mark in table), wanted or MultirotorFile)
     if wanted and found is not wanted:
-        raise InputError(f"The vehicle {source} is {found.kind}, and this task needs {wanted.kind}.")
+        raise InputError(f"The vehicle {source} is {found.kind}, where what is needed is {wanted.kind}.")
     return found.parse(table, source)

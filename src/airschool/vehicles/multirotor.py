@@ -32,9 +32,11 @@ class Multirotor(eqx.Module):
     lag_falling: Scalar  # s
     linear_drag: Vector  # N s/m, along the body's axes
     quadratic_drag: Vector  # N s²/m²
-    # Few vehicles have these three, and leaving them out keeps their arithmetic out of the program.
+    # Few vehicles have these five, and leaving them out keeps their arithmetic out of the program.
     angular_drag: Vector | None = None  # N m s²/rad²
+    damping: Vector | None = None  # N m s/rad; only open-loop prediction uses it
     inflow: Vector | None = None  # a and b: air entering a rotor at V m/s costs a r V + b V² newtons
+    drag_height: Scalar = None  # m above the centre of mass, where drag acts
     push: Vector | None = None  # m/s², world: a steady outside force, over the mass
     gravity: Scalar = GRAVITY  # m/s²
 
@@ -92,7 +94,11 @@ class Multirotor(eqx.Module):
         torque = self.torque(thrusts)
         if self.angular_drag:
             torque = torque - self.angular_drag * body.body_rate * body.body_rate.map(abs)
+        if self.damping:
+            torque = torque - self.damping * body.body_rate
         drag = airflow * (self.linear_drag + self.quadratic_drag * airflow.map(abs))
+        if self.drag_height is not None:
+            torque = torque + Vector(-drag.y, drag.x, 0.0) * self.drag_height
         acceleration = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum()) / self.mass)
         x, y, z = acceleration + self.push if self.push else acceleration
         body = advance(body, Vector(x, y, z - self.gravity), torque, self.inertia, duration)

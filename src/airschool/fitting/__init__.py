@@ -1,0 +1,1 @@
+"""Flight logs, and fitting the physics to them."""

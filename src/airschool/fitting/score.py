@@ -1,0 +1,107 @@
+"""How well a vehicle file predicts a flight that it was not fitted to."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from airschool.core.errors import InputError
+from airschool.core.vector import Vector
+from airschool.fitting import replay
+from airschool.fitting.logs import STEP, Log
+from airschool.pictures.charts import Chart, Series
+from airschool.runs import compiler
+from airschool.vehicles.file import MultirotorFile
+
+STEPS = (1, 5, 10, 20, 30, 40, 50)
+REPORTED = (1, 10, 50)
+BLOCK = 4096  # starts at a time, which bounds the memory
+UNITS = {"position": "m", "velocity": "m/s", "attitude": "rad", "body_rate": "rad/s"}
+
+
+def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
+    """Starts at every row, flies open loop, and averages the size of the error: IDSIA's protocol."""
+    signals, starts = dict(log.signals), log.starts(max(STEPS))
+    if file.motor.top_speed and "rotor_speeds" in signals:
+        signals["rotor_speeds"] = signals["rotor_speeds"] / file.motor.top_speed
+    elif "commands" in signals:
+        signals.pop("rotor_speeds", None)
+    else:
+        raise InputError(
+            "This log has rotor speeds, so the vehicle needs `motor.top_speed`, in rad/s. `vehicle fit` "
+            "writes it."
+        )
+    if not starts.size:
+        raise InputError("The log has no half second of unbroken flight.")
+    vehicles, signals = (
+        {"physics": file.build()},
+        {name: values.astype(np.float32) for name, values in signals.items()},
+    )
+    if file.steadied:
+        changes = {"damping": Vector(*file.steadied.damping, 0.0), "drag_height": file.steadied.drag_height}
+        vehicles["steadied"] = vehicles["physics"].replace(**changes)
+    speeds = compiler.jit(replay.halfway_speeds, "none")(
+        vehicles["physics"], signals := jax.device_put(signals)
+    )
+    blocks = np.resize(starts, (-(-len(starts) // BLOCK), BLOCK))
+    found = [compiler.jit(_sizes, "none")(vehicles, signals, speeds, block) for block in blocks]
+    means = jax.tree.map(
+        lambda *parts: np.hstack(parts)[:, : len(starts)].mean(axis=1, dtype=float).tolist(), *found
+    )
+    names = [*UNITS] if "velocity" in signals else ["body_rate"]
+    return {
+        "seconds": [round(steps * STEP, 2) for steps in STEPS],
+        "starts": len(starts),
+        "units": {name: UNITS[name] for name in names},
+        **{who: {name: means[who][name] for name in names} for who in means},
+        "notes": log.notes,
+    }
+
+
+def _sizes(
+    vehicles: Any, signals: Any, speeds: jax.Array, starts: jax.Array
+) -> dict[str, dict[str, jax.Array]]:
+    truth = replay.logged(signals, starts + jnp.array(STEPS)[:, None])
+    bodies = {
+        who: replay.predicted(vehicle, signals, speeds, starts, STEPS) for who, vehicle in vehicles.items()
+    }
+    bodies["hold_still"] = replay.logged(signals, starts)
+    sizes = {
+        who: {name: error.norm(0.0) for name, error in replay.errors(body, truth).items()}
+        for who, body in bodies.items()
+    }
+    return {
+        who: each | {"attitude": 2 * jnp.arcsin(jnp.minimum(each["attitude"] / 2, 1.0))}
+        for who, each in sizes.items()
+    }
+
+
+def predictors(result: dict[str, Any]) -> list[str]:
+    return [who for who in ("physics", "steadied", "hold_still") if who in result]
+
+
+def table(result: dict[str, Any]) -> list[list[str]]:
+    rows = [["mean error", "ahead", *(who.replace("_", " ") for who in predictors(result))]]
+    for name, unit in result["units"].items():
+        for place in map(STEPS.index, REPORTED):
+            errors = (f"{result[who][name][place]:.4f}" for who in predictors(result))
+            rows.append(
+                [f"{name.replace('_', ' ')} ({unit})" * (not place), f"{result['seconds'][place]} s", *errors]
+            )
+    return rows
+
+
+def charts(result: dict[str, Any]) -> list[Chart]:
+    return [
+        Chart(
+            name.replace("_", " "),
+            "time ahead (s)",
+            f"mean error ({unit})",
+            [
+                Series(who.replace("_", " "), result["seconds"], result[who][name])
+                for who in predictors(result)
+            ],
+        )
+        for name, unit in result["units"].items()
+    ]

@@ -1,0 +1,1 @@
+"""Other simulators' vehicle files, as ours."""

@@ -1,0 +1,232 @@
+import contextlib
+import json
+import re
+import struct
+import zlib
+
+import jax
+import numpy as np
+import pytest
+from helpers import array, block, hovering, make_config
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+from airschool import InputError
+from airschool.cli.main import app
+from airschool.core.trees import settled
+from airschool.core.vector import UP, ZERO, Vector
+from airschool.fitting import layouts, sd_card
+from airschool.fitting.fit import fit
+from airschool.fitting.logs import Log
+from airschool.sensors.readings import Readings, Target
+
+TRUTH = {
+    "vehicle.inertia": [2.4e-5, 2.1e-5, 3.99e-5],
+    "vehicle.motor.thrust": [0.0, 0.0, 0.15],
+    "vehicle.motor.lag": [0.045, 0.045],
+    "vehicle.motor.torque_per_thrust": 0.01,
+    "vehicle.drag.linear": [0.009, 0.009, 0.012],
+    "vehicle.centre_of_mass": [0.002, -0.001, 0.0],
+}
+HEADER = "time_s,x_m,y_m,z_m,qw,qx,qy,qz,vx_m_per_s,vy_m_per_s,vz_m_per_s,"
+HEADER += "rate_x_rad_per_s,rate_y_rad_per_s,rate_z_rad_per_s,motor_1,motor_2,motor_3,motor_4"
+
+
+@pytest.fixture(scope="module")
+def flight():
+    """A minute of lively flight with sensor noise, as the columns of HEADER; and the accelerometer in g."""
+    task, generator = make_config(settings=TRUTH).task, np.random.default_rng(0)
+    pilot, vehicle = task.baseline(), task.vehicle
+    targets = np.repeat(generator.uniform(-1, 1, (40, 4)), 150, axis=0)
+    stirring = np.repeat(generator.normal(0, 0.08, (1500, 4)), 4, axis=0)
+
+    def step(flying, wanted):
+        (motion, memory), (target, stir) = flying, wanted
+        memory, command = pilot.act(
+            memory, Readings(*motion.body, Target(Vector(*target[:3]) + UP * 3, heading=target[3]))
+        )
+        command = (command + Vector(*stir)).clip(0.0, 1.0)
+        felt = vehicle.thrusts(motion.rotor_speeds).sum() / (vehicle.mass * 9.80665)
+        return (vehicle.step(motion, command, ZERO, 0.01), memory), (motion.body, command, felt)
+
+    first = settled((hovering(vehicle, position=UP * 3.0), pilot.initial_memory()))
+    body, commands, felt = jax.lax.scan(step, first, (np.float32(targets), np.float32(stirring)))[1]
+    noisy = (
+        array(part) + generator.normal(0, spread, array(part).shape)
+        for part, spread in zip(body, (1e-3, 5e-4, 5e-3, 0.02), strict=True)
+    )
+    return np.column_stack([np.arange(6000) * 0.01, *noisy, array(commands)]), felt + generator.normal(
+        0, 0.01, 6000
+    )
+
+
+def as_csv(rows, header=HEADER):
+    return (
+        "\n".join([header, *(",".join(f"{value:.6f}" for value in row).replace("nan", "") for row in rows)])
+        + "\n"
+    )
+
+
+def sd_log(columns, rows):
+    """An event that nothing reads comes first, and between the others."""
+    names = b"".join(name.encode() + b"\0" for name in columns)
+    content = b"\xbc" + struct.pack("<HHH", 2, 2, 7) + b"other\0" + struct.pack("<H", 1) + b"x(B)\0"
+    content += (
+        struct.pack("<H", 1)
+        + b"fixed\0"
+        + struct.pack("<H", len(columns))
+        + names
+        + struct.pack("<HQB", 7, 0, 1)
+    )
+    form = struct.Struct("<HQ" + "".join(name[-2] for name in columns))
+    content += b"".join(form.pack(1, *row) for row in rows)
+    return content + struct.pack("<I", zlib.crc32(content))
+
+
+def test_a_spoiled_log_gives_the_vehicle_back_within_5_percent_and_then_predicts(flight, tmp_path):
+    rows = flight[0].copy()
+    rows[1000:1003, 8], rows[2000, 12], rows[2500, 3] = np.nan, 6e6, -900
+    standing = np.tile([0, 0, 0, 0, 1, *[0] * 13], (300, 1)).astype(float)
+    standing[:, 0] = 60.5 + np.arange(300) * 0.01
+    (tmp_path / "log.csv").write_text(as_csv(np.vstack([rows[:3000], rows[3050:], standing])))
+    (tmp_path / "clean.csv").write_text(as_csv(flight[0][:1000]))
+
+    def run(*arguments):
+        return json.loads(
+            CliRunner()
+            .invoke(app, ["vehicle", *map(str, arguments), "--json"], catch_exceptions=False)
+            .stdout
+        )
+
+    printed = run("fit", tmp_path / "log.csv", "--out", tmp_path / "fitted.toml")
+    assert "3 rows with blanks, 2 with spikes" in printed["notes"][0] and re.search(
+        r"1.0 s of gaps, and 3.\d s on", printed["notes"][0]
+    )
+    config = make_config(vehicle=tmp_path / "fitted.toml")
+    fitted = config.table()
+    for key in TRUTH.keys() - {"vehicle.motor.thrust"}:
+        np.testing.assert_allclose(fitted[key], TRUTH[key], rtol=0.05, err_msg=key)
+    speeds = np.array([0.5, 0.7, 0.9])
+    np.testing.assert_allclose(
+        np.polyval(fitted["vehicle.motor.thrust"][::-1], speeds), 0.15 * speeds**2, rtol=0.05
+    )
+    assert 0 < printed["fit"]["lag, rising"]["standard_error"] < 0.002 and config.vehicle.steadied is None
+
+    ours = run(
+        "score", tmp_path / "fitted.toml", tmp_path / "clean.csv", "--plot", tmp_path / "new/errors.png"
+    )
+    preset = run("score", "crazyflie", tmp_path / "clean.csv")
+    assert ours["physics"]["position"][-1] < min(0.02, preset["physics"]["position"][-1] / 5)
+    moved = np.linalg.norm(flight[0][50:1000, 1:4] - flight[0][:950, 1:4], axis=1).mean()
+    assert (
+        ours["hold_still"]["position"][-1] == pytest.approx(moved, rel=1e-3)
+        and (tmp_path / "new/errors.png").exists()
+    )
+
+
+def test_the_imu_alone_gives_thrust_lag_and_inertia_but_not_drag(flight, tmp_path):
+    rows, felt = flight
+    columns = [f"{name}.{axis}(f)" for name in ("gyro", "acc") for axis in "xyz"] + [
+        f"motor.m{n}(H)" for n in range(1, 5)
+    ]
+    records = [
+        (round(row[0] * 1e6), *np.degrees(row[11:14]), 0, 0, up, *(row[14:] * 65535).round().astype(int))
+        for row, up in zip(rows, felt, strict=True)
+    ]
+    (tmp_path / "log00").write_bytes(sd_log(columns, records))
+    result = fit(make_config().vehicle, Log.read(tmp_path / "log00", 4))
+    found = [
+        *result.file.motor.lag,
+        *result.file.inertia[:2],
+        np.polyval(result.file.motor.thrust[::-1], 0.7),
+    ]
+    np.testing.assert_allclose(found, [0.045, 0.045, 2.4e-5, 2.1e-5, 0.15 * 0.49], rtol=0.05)
+    assert result.file.drag == make_config().vehicle.drag
+    assert all(error is None for name, _, error, _ in result.values if "drag" in name)
+
+
+def test_training_varies_a_vehicle_by_at_least_its_uncertainty(tmp_path):
+    (tmp_path / "v.toml").write_text(
+        make_config().vehicle.toml() + "[uncertainty]\nlag = 0.4\ninertia = 0.01\n"
+    )
+    randomise = make_config(vehicle=tmp_path / "v.toml").task.randomise
+    assert (randomise.lag, randomise.inertia) == (0.4, 0.2)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: "\ufeffFlight 3, windy\n\n" + text.upper().replace(",", "\t").replace("\n", "\r\n\r\n"),
+        lambda text: "# " + text.replace(",", " "),
+    ],
+)
+def test_a_log_reads_the_same_however_it_was_saved(saved, flight, tmp_path):
+    for name, text in ("clean", as_csv(flight[0][:300])), ("saved", saved(as_csv(flight[0][:300]))):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    clean, other = (Log.read(tmp_path / name, 4).signals for name in ("clean", "saved"))
+    assert all((clean[name] == other[name]).all() for name in clean)
+
+
+def test_a_mapping_gives_other_columns_their_units_and_signs(flight, tmp_path):
+    rows = flight[0][:300]
+    table = np.column_stack(
+        [
+            rows[:, 0] * 1000,
+            np.degrees(rows[:, 11:14]) * [1, -1, -1],
+            0 * rows[:, :2],
+            flight[1][:300],
+            rows[:, 14:] * 100,
+        ]
+    )
+    (tmp_path / "log.csv").write_text(as_csv(table, "T,p,q,r,a,b,c,m1,m2,m3,m4"))
+    with pytest.raises(InputError, match="--columns"):
+        Log.read(tmp_path / "log.csv", 4)
+    (tmp_path / "columns.toml").write_text(block("your-vehicle.md", "toml"))
+    signals = Log.read(tmp_path / "log.csv", 4, layouts.read(tmp_path / "columns.toml")).signals
+    np.testing.assert_allclose(
+        np.hstack([signals["body_rate"], signals["commands"]]), rows[:, 11:], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda rows: as_csv(rows)[:-40], "cut off"),
+        (lambda rows: as_csv(rows * [1000, *[1] * 17]), "unit of its time"),
+        (lambda rows: as_csv(rows * [*[1] * 14, *[65535] * 4]), "commands .* Check its unit"),
+        (
+            lambda rows: as_csv(rows * [1, *[0] * 17] + [0, 0, 0, 0, 1, *[0] * 9, *[0.1] * 4]),
+            "never leaves the ground",
+        ),
+        (lambda rows: as_csv(rows).replace("0.500000", "half", 1), "line 52 has 'half'"),
+    ],
+)
+def test_an_unusable_log_is_refused_with_the_reason(spoil, cause, flight, tmp_path):
+    (tmp_path / "log.csv").write_text(spoil(flight[0][:300]))
+    with pytest.raises(InputError, match=cause):
+        Log.read(tmp_path / "log.csv", 4)
+
+
+RECORDS = st.lists(
+    st.tuples(st.integers(0, 2**40), st.floats(width=32), st.integers(-(2**15), 2**15 - 1)),
+    min_size=2,
+    max_size=20,
+)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(RECORDS, st.data())
+def test_the_binary_reader_returns_what_was_written_and_notices_any_damage(records, data):
+    content = sd_log(["a.x(f)", "b(h)"], records)
+    columns = sd_card.decode(content, "it")
+    np.testing.assert_allclose([columns["time"] * 1e6, columns["a.x"], columns["b"]], np.transpose(records))
+    place, byte = data.draw(st.integers(1, len(content) - 5)), data.draw(st.integers(1, 255))
+    changed = content[:place] + bytes([content[place] ^ byte]) + content[place + 1 :]
+    for damaged in changed, content[:place]:
+        with pytest.raises(InputError, match="damaged"):
+            sd_card.decode(damaged, "it")
+        # With a checksum that fits, it may be read or refused, but raises nothing else.
+        with contextlib.suppress(InputError):
+            sd_card.decode(damaged[:-4] + struct.pack("<I", zlib.crc32(damaged[:-4])), "it")
