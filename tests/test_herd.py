@@ -5,6 +5,7 @@ import pytest
 from conftest import evaluated
 from helpers import array, make_config, scored, trained
 
+from airschool import InputError
 from airschool.core.random import Random, Seed
 from airschool.core.trees import settled
 from airschool.core.vector import Vector
@@ -151,3 +152,13 @@ def test_a_policy_herds_ten_and_the_reports_show_the_value_field(brief, visit):
     assert scored(trained("herd").config.task, trained("herd").controller(), 48)["green_exits"] > 9.5
     for run in trained("herd"), brief("herd-one", 600):
         assert "planner's value" in visit(render([run])).inner_text("body")
+
+
+def test_evaluation_can_choose_the_baseline_but_not_the_number_of_robots():
+    config = make_config("herd")
+    assert [type(config.baseline(changes)).__name__ for changes in ({}, {"task.player": "greedy"})] == [
+        "Planner",
+        "Greedy",
+    ]
+    with pytest.raises(InputError, match="fixed by training"):
+        config.world({"task.targets": 8})

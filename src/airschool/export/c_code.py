@@ -1,6 +1,7 @@
 """The body of a C function, from a graph."""
 
 import itertools
+import re
 import textwrap
 from collections.abc import Mapping
 
@@ -68,13 +69,25 @@ class Code:
         self._int8, self._numbers = int8, itertools.count(1)
         self._arrays: dict[Node, str] = {}  # a C expression that can be indexed
         self._scalars: dict[Node, str] = {}  # one that stands for every element
-        for node in ordered([*outputs.values()]):
+        self._inline: dict[Node, str] = {}  # an expression that is written out where it is used
+        self._origin, nodes = "", ordered([*outputs.values()])
+        self._users = {node: list[Node]() for node in nodes}
+        for node in nodes:
+            for argument in node.arguments:
+                self._users[argument].append(node)
+        self._outputs = {*outputs.values()}
+        for node in nodes:
+            written = len(self.lines)
             if node.kind == "input":
                 self._arrays[node] = inputs[node.detail]
             elif node.kind != "constant":
                 getattr(
                     self, f"_{node.kind}" if node.kind in ("take", "product", "reduce") else "_elementwise"
                 )(node)
+            if len(self.lines) > written and node.origin not in ("", self._origin):
+                self._origin = node.origin
+                self.lines[written:written] = ["", f"/* {node.origin} */"]
+        self.lines.append("")
         for target, node in outputs.items():
             self.lines.append(_loop("i", node.size, f"{target}[i] = {self._at(node, 'i')};"))
 
@@ -83,7 +96,11 @@ class Code:
             return literal(node.detail[index if isinstance(index, int) else 0])
         if node.kind == "constant" and node not in self._arrays:
             self._arrays[node] = self._table("constants", node.detail)
-        return self._scalars.get(node) or f"{self._arrays[node]}[{index if node.size > 1 else 0}]"
+        return (
+            self._inline.get(node)
+            or self._scalars.get(node)
+            or f"{self._arrays[node]}[{index if node.size > 1 else 0}]"
+        )
 
     def _table(self, role: str, values: np.ndarray) -> str:
         name, kind = (
@@ -106,11 +123,22 @@ class Code:
     def _elementwise(self, node: Node) -> None:
         expression = EXPRESSIONS[node.kind].format(*(self._at(each, "i") for each in node.arguments))
         self.operations += node.size
-        if "[i]" in expression:
+        if self._is_brief(node, expression):
+            self._inline[node] = (
+                expression if re.fullmatch(r"\w+\([^()]*\)", expression) else f"({expression})"
+            )
+        elif "[i]" in expression:
             self.lines.append(_loop("i", node.size, f"{self._space(node)}[i] = {expression};"))
         else:
             self._scalars[node] = f"v{next(self._numbers)}"
             self.lines.append(f"const float {self._scalars[node]} = {expression};")
+
+    def _is_brief(self, node: Node, expression: str) -> bool:
+        """Whether it is short, and would be worked out just once if written into its one use."""
+        if node in self._outputs or len(self._users[node]) != 1 or len(expression) > 45:
+            return False
+        (user,) = self._users[node]
+        return user.size == node.size and user.kind in EXPRESSIONS and user.kind not in ("max", "min", "sign")
 
     def _take(self, node: Node) -> None:
         source, places = node.arguments[0], np.array([place for _, place in node.detail], np.int32)
@@ -152,12 +180,7 @@ class Code:
             f"{self._space(node)}[{row(columns)}j] = sum{scale};",
         ]
         loop = _loop("j", columns, *body)
-        self.lines += [
-            "",
-            f"/* From {inner} numbers to {columns}. */",
-            _loop("r", rows, loop) if rows > 1 else loop,
-            "",
-        ]
+        self.lines.append(_loop("r", rows, loop) if rows > 1 else loop)
         self.multiply_adds += rows * inner * columns
 
     def _reduce(self, node: Node) -> None:

@@ -7,8 +7,11 @@ floats, and whatever only moves numbers about becomes one operation, `take`.
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -72,6 +75,7 @@ _MOVES = (
     "pad",
     "tile",
 )
+_MEANINGFUL = re.compile(r"airschool.(tasks|control|nets|export.step)")
 _COPIES = ("stop_gradient", "copy", "copy_p")
 
 
@@ -91,6 +95,8 @@ class Node:
     size: int
     arguments: tuple[Node, ...] = ()
     detail: Any = None
+    origin: str = ""  # the Python function that it comes from
+    number: int = dataclasses.field(default_factory=itertools.count().__next__)  # the order of making
 
 
 def trace(function: Callable[..., Mapping[str, Any]], sizes: Mapping[str, int]) -> dict[str, Node]:
@@ -103,15 +109,13 @@ def trace(function: Callable[..., Mapping[str, Any]], sizes: Mapping[str, int]) 
 
 
 def ordered(outputs: Sequence[Node]) -> list[Node]:
-    """The nodes that these depend on, each after its arguments."""
-    done: dict[Node, None] = {}
-    pending: list[tuple[Node, Iterator[Node]]] = [(node, iter(node.arguments)) for node in reversed(outputs)]
+    """The nodes that these depend on, in the order of the Python that made them."""
+    needed, pending = set[Node](), [*outputs]
     while pending:
-        if following := next((each for each in pending[-1][1] if each not in done), None):
-            pending.append((following, iter(following.arguments)))
-        else:
-            done[pending.pop()[0]] = None
-    return [*done]
+        if (node := pending.pop()) not in needed:
+            needed.add(node)
+            pending += node.arguments
+    return sorted(needed, key=lambda node: node.number)
 
 
 def _evaluate(jaxpr: Any, constants: Sequence[Any], arguments: Sequence[Any]) -> list[Any]:
@@ -122,8 +126,21 @@ def _evaluate(jaxpr: Any, constants: Sequence[Any], arguments: Sequence[Any]) ->
         return np.asarray(variable.val, variable.aval.dtype) if hasattr(variable, "val") else values[variable]
 
     for equation in jaxpr.eqns:
-        values.update(zip(equation.outvars, _apply(equation, [*map(read, equation.invars)]), strict=True))
+        arguments = [*map(read, equation.invars)]
+        for variable, result in zip(equation.outvars, _apply(equation, arguments), strict=True):
+            values[variable] = result
+            if isinstance(result, Node):
+                result.origin = result.origin or _origin(equation)
     return [*map(read, jaxpr.outvars)]
+
+
+def _origin(equation: Any) -> str:
+    """The innermost function on the way to it that is more than arithmetic on vectors."""
+    frames = equation.source_info.traceback.frames if equation.source_info.traceback else ()
+    ours = (
+        frame for frame in frames if _MEANINGFUL.search(frame.file_name) and "<" not in frame.function_name
+    )
+    return next((f"{Path(frame.file_name).name}, {frame.function_name}" for frame in ours), "")
 
 
 def _apply(equation: Any, values: list[Any]) -> list[Any]:

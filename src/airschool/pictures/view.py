@@ -13,7 +13,7 @@ from airschool.core.scene import Scene, Shape
 
 WIDTH, HEIGHT = 480, 400  # pixels
 MARGIN = np.array([[58, 46], [26, 34]])  # left and bottom, right and top
-TRAIL = 200  # the most points in a trail
+TRAIL = 120  # the most points in a trail
 FARTHEST = 1e6  # A flight that has blown up is cut off here.
 # Right and up on the picture, for a view from behind, to the right of and above the origin.
 _TURN, _RISE = np.radians(-58), np.radians(22)

@@ -11,7 +11,7 @@ from airschool.pictures.view import HEIGHT, WIDTH, Stroke, View, bounds, steps_i
 from airschool.rollout.recording import Recording
 from airschool.tasks.task import Task
 
-FRAMES, MOST_TRACES, MOST_LINES = 100, 12, 16
+FRAMES, MOST_TRACES, MOST_LINES = 80, 12, 16
 
 
 def side_by_side(flights: dict[str, Recording], period: float) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def traces(task: Task, flight: Recording) -> list[Chart]:
     }
     groups = {label: names for label, names in groups.items() if names} or {name: [name] for name in columns}
     groups = dict([*groups.items()][:MOST_TRACES])
-    groups["reward for a step"] = [
+    groups["reward so far"] = [
         name for name, values in flight.columns.items() if name.startswith("reward_") and values.any()
     ]
 
@@ -59,7 +59,8 @@ def traces(task: Task, flight: Recording) -> list[Chart]:
         label = re.sub(r"^reward_|_(m|rad|rev)(_per_s)?(?=$|\.)", "", name).replace("_", " ")
         style: Any = "line" if followed == name else "dashes"
         place = names.index(followed if followed in names else name)
-        return Series(label, flight.columns["time_s"], flight.columns[name], style, place)
+        values = flight.columns[name].cumsum() if name.startswith("reward_") else flight.columns[name]
+        return Series(label, flight.columns["time_s"], values, style, place)
 
     return [
         Chart("", "time (s)", label, [series(name, names) for name in names[:MOST_LINES]])

@@ -12,6 +12,7 @@ from airschool.runs.comparison import Comparison
 from airschool.runs.run import CURVE_POINTS, Run, recorded
 
 QUICK = 256  # episodes, for a run that has no evaluation of its own yet
+PRACTICE = "These are from training, whose conditions or rewards differ from those that are scored above."
 
 Section = dict[str, Any]
 
@@ -58,7 +59,11 @@ def _results(run: Run) -> list[Section]:
             ],
             "notes": wording.network(result["network"]),
         },
-        {"title": "Learning", "plots": [*map(plots.chart, curves.learning(run.metrics(CURVE_POINTS)))]},
+        {
+            "title": "Learning",
+            "notes": [PRACTICE] * (task.practice() is not task),
+            "plots": [*map(plots.chart, curves.learning(run.metrics(CURVE_POINTS)))],
+        },
         *_flights(run, policy, result),
     ]
     if maps := task.maps():

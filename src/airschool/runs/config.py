@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 
+from airschool.control.controller import Controller
 from airschool.core import settings, tables
 from airschool.core.errors import InputError, unknown
 from airschool.core.random import generator_for
@@ -121,7 +122,7 @@ class Config:
         """The task with its conditions or vehicle changed, for a trained policy to be tested in."""
         changes = tables.flatten(changes)
         for key in changes:
-            if key.startswith(("learner.", "network.")) or key == "task.control":
+            if key.startswith(("learner.", "network.")) or key.removeprefix("task.") in self.task.trained_in:
                 raise InputError(
                     f"{key} is fixed by training. Here, set the task's conditions or `vehicle.…`."
                 )
@@ -133,6 +134,15 @@ class Config:
                 "The policy cannot fly a vehicle with another number of rotors. Train a new one."
             )
         return changed.task
+
+    def baseline(self, changes: Mapping[str, Any]) -> Controller | None:
+        """Like the policy, it is not told of changes to the world. Only those that choose it count."""
+        chosen = {
+            key: value
+            for key, value in tables.flatten(changes).items()
+            if key.removeprefix("task.") in self.task.of_baseline
+        }
+        return (self.world(chosen) if chosen else self.task).baseline()
 
     def untrained_policy(self) -> Policy:
         return self.learner.untrained(self.task, self.network, generator_for("weights", self.seed))

@@ -56,6 +56,8 @@ class Herd(Task):
     }
     # The planner's discount, attention and cost of a touch, for `value_field`; and its overhead.
     planning: ClassVar[tuple[float, ...]] = (0.997, 0.15, 0.01, 2.0)
+    trained_in: ClassVar[tuple[str, ...]] = ("targets", "period")
+    of_baseline: ClassVar[tuple[str, ...]] = ("player",)
     practises: ClassVar[bool] = True
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "ppo": _SET
@@ -139,10 +141,10 @@ class Herd(Task):
         return Belief.empty(self.targets)
 
     def observation(self, sight: Sight, recall: Belief) -> jax.Array:
-        return lookout.described(recall.given(sight, self.view), sight, self.duration)
+        return lookout.described(recall.given(sight), sight, self.duration)
 
     def command(self, action: jax.Array, sight: Sight, recall: Belief) -> Order:
-        belief, robot = recall.given(sight, self.view), jnp.minimum(action // 3, self.targets - 1)
+        belief, robot = recall.given(sight), jnp.minimum(action // 3, self.targets - 1)
         chase = Order(action % 3, robot, belief.robots.position.map(lambda parts: parts[robot]))
         waypoint = action - 3 * self.targets
         travels = (waypoint >= 0) & (waypoint < len(WAYPOINTS))
@@ -150,13 +152,13 @@ class Herd(Task):
         return select((waypoint < 0) & belief.there[robot], chase, Order(FLY, robot, point))
 
     def remember(self, recall: Belief, sight: Sight, order: Order) -> Belief:
-        return recall.given(sight, self.view).later(self.period, sight)
+        return recall.given(sight).later(self.period, sight)
 
     def baseline(self) -> Controller:
         if self.player == "greedy":
-            return Greedy(self.targets, self.period, self.view)
+            return Greedy(self.targets, self.period)
         *field, overhead = self.planning
-        return Planner(self.targets, self.period, self.view, value_field(*field)[1], overhead)
+        return Planner(self.targets, self.period, value_field(*field)[1], overhead)
 
     def columns(self, game: Game, order: Order) -> dict[str, Scalar]:
         (x, y), heading = game.robots.position, game.robots.heading

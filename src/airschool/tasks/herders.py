@@ -24,13 +24,12 @@ WARY = 1.0  # m from a pole, within which neither begins a touch
 class Herder(Controller):
     targets: int = eqx.field(static=True)
     period: Scalar
-    view: Scalar
 
     def initial_memory(self) -> Belief:
         return Belief.empty(self.targets)
 
     def act(self, memory: Belief, sight: Sight) -> tuple[Belief, Order]:
-        belief = memory.given(sight, self.view)
+        belief = memory.given(sight)
         outlook = Outlook.of(belief, sight)
         kind, robot = self.choose(belief, outlook, sight)
         kind = jnp.where(outlook.pole[robot] < WARY, FOLLOW, kind)

@@ -25,6 +25,7 @@ class Sight(NamedTuple):
     drone: Drone
     time: Scalar
     to_reversal: Scalar
+    view: Scalar
 
     @staticmethod
     def of(game: Game, targets: int, view: Scalar) -> Sight:
@@ -38,6 +39,7 @@ class Sight(NamedTuple):
             game.drone,
             game.ticks * TICK,
             game.to_reversal,
+            view,
         )
 
 
@@ -55,8 +57,8 @@ class Belief(NamedTuple):
             Courses(Vector(nothing, nothing), Vector(nothing, nothing), nothing), nothing > 0, nothing
         )
 
-    def given(self, sight: Sight, view: Scalar) -> Belief:
-        missing = (self.robots.position - sight.drone.position).norm() < view / 3
+    def given(self, sight: Sight) -> Belief:
+        missing = (self.robots.position - sight.drone.position).norm() < sight.view / 3
         return select(
             sight.seen, Belief(sight.robots, ~sight.gone, 0.0), self._replace(there=self.there & ~missing)
         )

@@ -114,6 +114,7 @@ class Pursuit(MultirotorTask):
     )
 
     hold: ClassVar[float] = 0.0
+    trained_in: ClassVar[tuple[str, ...]] = ("control", "inputs", "camera.resolution", "camera.field_of_view")
     takes_state: ClassVar[bool] = False
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "bptt": recipe(

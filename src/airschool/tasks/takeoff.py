@@ -183,12 +183,9 @@ class Takeoff(Task):
         vehicle, share, endings = self.vehicle, self.counted(before, after), self.endings(after)
         moved = (after.aircraft.position - before.aircraft.position) * share
         was, seen = self.sense(before), self.sense(after)
+        stall_speed = vehicle.stall_speed(vehicle.mass, Weather())
         # A typical take-off is about ten of these lengths, whatever the aircraft.
-        length = (
-            vehicle.mass
-            * vehicle.stall_speed(vehicle.mass, Weather()) ** 2
-            / (10 * vehicle.engine.static_thrust)
-        )
+        length = vehicle.mass * stall_speed**2 / (10 * vehicle.engine.static_thrust)
         arrival = was.speed + (seen.speed - was.speed) * share
 
         def cost(margin: Scalar) -> Scalar:
@@ -200,6 +197,8 @@ class Takeoff(Task):
             "stall": -cost(vehicle.stall_angle - seen.attack),
             "tail": -cost(vehicle.tail_clearance(after.aircraft)),
             "slow": -jnp.where(seen.height > HEIGHT, 10 * cost(arrival - vehicle.safe_speed), 0.0),
+            # A zoom that only just tops 25 m is now and then a near miss, which no gradient can see.
+            "level": -jnp.where(seen.height > HEIGHT, cost(seen.climb / stall_speed - 0.05), 0.0),
             "failed": jnp.where(any_of(endings) & ~endings["airborne"], -1.0, 0.0),
         }
 

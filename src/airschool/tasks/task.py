@@ -36,6 +36,8 @@ class Task(PlainSettings):
     hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
     always_static: ClassVar[tuple[str, ...]] = ("period", "duration", "hold")  # they fix the count of steps
     differentiable: ClassVar[bool] = False  # whether the rewards have a useful slope in the actions
+    trained_in: ClassVar[tuple[str, ...]] = ("control",)  # settings that a policy must keep
+    of_baseline: ClassVar[tuple[str, ...]] = ()  # settings that choose the baseline
     saturates: ClassVar[bool] = False  # whether good flying keeps the actions at their limits
     default_vehicle: ClassVar[str | None] = None  # a preset, for a task that has a `vehicle` field
     vehicle_file: ClassVar[type[VehicleFile]] = MultirotorFile  # the kind of vehicle that it takes
