@@ -19,8 +19,10 @@ lint: .venv/.tools
 peers: .venv/.installed
 	$(PIP) pybind11==2.13.6 setuptools wheel hatchling rotorpy stable-baselines3
 	CFLAGS=-g0 CXXFLAGS=-g0 $(PIP) --no-build-isolation l2f foundation-policy
-	$(PYTHON) -m venv .peers
-	.peers/bin/python -m pip install --quiet crazyflow
+	$(PYTHON) -m venv .peers/simulators
+	.peers/simulators/bin/python -m pip install --quiet crazyflow
+	$(PYTHON) -m venv .peers/rejax
+	.peers/rejax/bin/python -m pip install --quiet rejax gymnax==0.0.9
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -5,6 +5,7 @@ Run as a program, this serves one job: for every line on standard input it print
 
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -92,6 +93,26 @@ def airschool_single(vehicles):
     import gymnasium
 
     return _stepping(gymnasium.make("airschool.gym:airschool/Hover-v0"), vehicles)
+
+
+def airschool_pilot(vehicles):
+    """`pilot.act` of `adapt-any`, from a vehicle's state, with its checks."""
+    import airschool
+
+    pilot = airschool.load(Path(__file__).parents[1] / "tests/data/trained/adapt-any").pilot()
+    shape = (vehicles,) * (vehicles > 1)
+    state = dict.fromkeys(("position", "velocity", "body_rate", "target"), np.full((*shape, 3), 0.1))
+    state["quaternion"] = np.full((*shape, 4), 0.5)
+    return lambda: len([pilot.act(**state) for _ in range(STEPS)]) * vehicles
+
+
+def raptor_pilot(vehicles):
+    """Its network alone, on an observation that is already made."""
+    from foundation_policy import Raptor
+
+    policy, observations = Raptor(), np.full((vehicles, 22), 0.1, np.float32)
+    policy.reset()
+    return lambda: len([policy.evaluate_step(observations) for _ in range(STEPS)]) * vehicles
 
 
 def pybullet_single(vehicles):

@@ -28,4 +28,4 @@ for name, first_epsilon in ("epsilon 0", 0.0), ("epsilon from 1 to 0", 1.0):
                 "policy"
             ]
         green, wrong = 100 * score["green_exits"], 100 * score["other_exits"]
-        print(f"  seed {seed}: {green:5.1f} {wrong:5.1f} {100 - green - wrong:5.1f}", flush=True)
+        print(f"  seed {seed}: {green:5.1f} {wrong:5.1f} {abs(100 - green - wrong):5.1f}", flush=True)

@@ -13,6 +13,7 @@ ROWS = [
     {"learners"},
     {"runs"},
     {"adapters", "report", "export", "importers", "fitting"},
+    {"sweeps"},
     {"cli"},
 ]
 ROW_OF = {package: row for row, packages in enumerate(ROWS) for package in packages}

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from airschool.runs.distilling import distill
     from airschool.runs.run import Run, load, train
     from airschool.sensors.readings import Target
+    from airschool.sweeps.study import resume_sweep, sweep
     from airschool.tasks.task import Task
 
 __all__ = [
@@ -30,7 +31,9 @@ __all__ = [
     "Vector",
     "distill",
     "load",
+    "resume_sweep",
     "setting",
+    "sweep",
     "train",
 ]
 
@@ -44,6 +47,7 @@ _MODULES = (
     "tasks.task",
     "runs.run",
     "runs.distilling",
+    "sweeps.study",
 )
 
 

@@ -14,7 +14,7 @@ from airschool.core.scene import Scene
 from airschool.core.trees import blank, settled
 from airschool.rollout import episode as episodes
 from airschool.rollout.episode import Episode
-from airschool.runs import compiler
+from airschool.runs import compiler, devices
 from airschool.tasks.task import Task
 
 
@@ -36,9 +36,11 @@ class Stepper:
     def __init__(self, task: Task, size: int) -> None:
         self._task, self._size = task, size
         self._example = blank(episodes.start, task, Seed())
-        self._start = compiler.jit(self._start_all, "least")
+        self._device = devices.for_job("auto", size)
+        self._start = compiler.jit(self._start_all, "least", device=self._device)
+        self._where = compiler.jit(jnp.where, device=self._device)
         self._step: Any = None
-        self._scenes = compiler.jit(self._scene_all, "least")
+        self._scenes = compiler.jit(self._scene_all, "least", device=self._device)
         self._words: Any = None
         self._actions = np.zeros((size, task.actions.low.size), np.float32)  # the latest
         self._films: dict[int, Any] = {}
@@ -58,7 +60,7 @@ class Stepper:
             words, observations = self._start(Seed(*self._seeds.copy()), self._begun.copy())
             self._spares, self._spare_used[:] = (words, np.asarray(observations)), False
         words, observations = self._spares
-        self._words = words if which.all() else compiler.jit(jnp.where)(which.copy(), words, self._words)
+        self._words = words if which.all() else self._where(which.copy(), words, self._words)
         self._begun += which
         self._spare_used |= which
         return observations[which]
@@ -79,7 +81,10 @@ class Stepper:
         if isinstance(spec, Discrete) and (actions != np.clip(actions.round(), 0, spec.high)).any():
             raise InputError(f"The action must be a whole number from 0 to {spec.high}.")
         self._actions = actions.reshape(self._size, -1)
-        self._step = self._step or compiler.prepare(self._step_all, self._words, self._actions).result()
+        if not self._step:
+            self._step = compiler.prepare(
+                self._step_all, self._words, self._actions, device=self._device
+            ).result()
         self._words, observations, rest = self._step(self._words, self._actions)
         rest = np.array(rest)
         return Result(np.array(observations), rest[0], *(rest[1:] > 0))

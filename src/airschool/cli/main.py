@@ -7,14 +7,27 @@ import json
 import os
 import shlex
 import sys
-import tomllib
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from airschool.cli import outputs, printing, vehicles
+from airschool.cli import outputs, printing, sweeps, vehicles
+from airschool.cli.options import (
+    AsJson,
+    Changes,
+    ClusterAddress,
+    ConfigFile,
+    EpisodeSeed,
+    LearnerName,
+    OwnTask,
+    RunFolder,
+    TaskName,
+    VehicleName,
+    WorkerCount,
+    parse,
+)
 from airschool.core.errors import AirschoolError, InputError
 from airschool.runs import cache, wording
 from airschool.runs.names import LEARNERS, TASKS
@@ -31,14 +44,6 @@ app = typer.Typer(
 )
 app.add_typer(vehicles.app, name="vehicle")
 
-RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder made by `train`.")]
-Changes = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-OwnTask = Annotated[str | None, typer.Option(metavar="FILE.py:CLASS", help="The task, if it is your own.")]
-EpisodeSeed = Annotated[int, typer.Option(help="Chooses the episodes. None of them is ever trained on.")]
-
 
 @app.command("list")
 def list_names(as_json: AsJson = False) -> None:
@@ -51,16 +56,12 @@ def list_names(as_json: AsJson = False) -> None:
 
 @app.command()
 def train(
-    task: Annotated[
-        str, typer.Argument(metavar="TASK", help="A name from `airschool list`, or FILE.py:CLASS.")
-    ],
-    learner: Annotated[str | None, typer.Option(help="By default, the best for the task.")] = None,
-    vehicle: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file.")
-    ] = None,
+    task: TaskName,
+    learner: LearnerName = None,
+    vehicle: VehicleName = None,
     seed: Annotated[int | None, typer.Option(help="0 by default.")] = None,
     changes: Changes = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Settings from a file.")] = None,
+    config: ConfigFile = None,
     out: Annotated[
         Path | None, typer.Option(metavar="RUN", help="A new folder; runs/TASK by default.")
     ] = None,
@@ -69,15 +70,25 @@ def train(
     from airschool.runs.config import Config
     from airschool.runs.run import Run
 
-    _train(Run.create(Config.resolve(task, learner, vehicle, seed, _parse(changes), config), out))
+    _train(Run.create(Config.resolve(task, learner, vehicle, seed, parse(changes), config), out))
 
 
 @app.command()
-def resume(run: RunFolder, task: OwnTask = None) -> None:
-    """Carry on training from the last checkpoint."""
+def resume(
+    run: RunFolder, task: OwnTask = None, workers: WorkerCount = None, cluster: ClusterAddress = None
+) -> None:
+    """Carry on training from the last checkpoint, or carry on a sweep."""
     from airschool.runs.run import load
 
-    _train(load(run, task))
+    if os.path.isfile(run / "sweep.json"):  # noqa: PTH113 (`Path.is_file` can raise)
+        sweeps.resume(run, task, workers, cluster)
+    elif workers or cluster:
+        raise InputError(f"--workers and --cluster are for a sweep, and {run} is not one.")
+    else:
+        _train(load(run, task))
+
+
+app.command()(sweeps.sweep)
 
 
 @app.command()
@@ -92,7 +103,7 @@ def evaluate(
     """Score the policy and the baseline on the same unseen episodes."""
     from airschool.runs.run import load
 
-    result = load(run, task).evaluate(episodes, seed, _parse(changes))
+    result = load(run, task).evaluate(episodes, seed, parse(changes))
     if as_json:
         print(json.dumps(result))
     else:
@@ -116,7 +127,7 @@ def fly(
     opened = load(run, task)
     for file in filter(None, (csv_file, gif_file)):
         outputs.refuse_taken(file)
-    flight = opened.record(seed, _parse(changes))
+    flight = opened.record(seed, parse(changes))
     printing.flight(flight.columns)
     if csv_file:
         text = io.StringIO()
@@ -174,7 +185,7 @@ def distill(
     from airschool.runs.run import load
 
     teacher = load(run, task)
-    _train(student_of(teacher, out, _parse(changes), seed), teacher)
+    _train(student_of(teacher, out, parse(changes), seed), teacher)
 
 
 @app.command()
@@ -227,20 +238,6 @@ def _train(run: "Run", teacher: "Run | None" = None) -> None:
     printing.trained(run, result)
     if teacher:
         printing.teacher(teacher.kept("evaluation") or teacher.evaluate())
-
-
-def _parse(changes: list[str] | None) -> dict[str, Any]:
-    parsed = {}
-    for change in changes or ():
-        key, equals, text = (part.strip() for part in change.partition("="))
-        if not equals:
-            raise InputError(f"--set needs KEY=VALUE, such as learner.iterations=500, not {change!r}.")
-        try:
-            listed = "," in text and not text.startswith("[")
-            parsed[key] = tomllib.loads(f"value = [{text}]" if listed else f"value = {text}")["value"]
-        except (ValueError, RecursionError):
-            parsed[key] = text
-    return parsed
 
 
 def _exit_now(status: int) -> None:

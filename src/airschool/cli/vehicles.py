@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from airschool.cli import outputs, printing
+from airschool.cli.options import AsJson
 from airschool.vehicles import catalogue
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV, or Craz
 Mapped = Annotated[
     Path | None, typer.Option(metavar="FILE.toml", help="What the columns are, if not a known layout.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 
 @app.command()

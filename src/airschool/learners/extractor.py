@@ -29,7 +29,7 @@ from airschool.rollout import episode as episodes
 from airschool.rollout.fleet import Metrics, Slot, collect, empty_fleet, restarts
 from airschool.tasks.task import Task
 
-_SHARED = ("iterations", "quick_compile")
+_SHARED = ("iterations", "quick_compile", "device")
 
 
 class Told(eqx.Module):

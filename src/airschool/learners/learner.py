@@ -1,7 +1,7 @@
 """The interface between a learner and the training driver."""
 
 import abc
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import equinox as eqx
 import numpy as np
@@ -20,6 +20,7 @@ class Learner(eqx.Module):
     """Its fields are the `learner.…` settings. Its state is a record whose `policy` field is the result."""
 
     quick_compile: bool = setting(False, "Compile sooner and run a little slower; suits short runs.")
+    device: Literal["auto", "cpu", "gpu"] = setting("auto", "Where to train; auto uses a GPU for large jobs.")
     iterations: eqx.AbstractVar[int]
     needs_gradients: ClassVar[bool] = False
     accepts: ClassVar[tuple[type, ...]] = (Continuous,)  # kinds of action
@@ -27,6 +28,11 @@ class Learner(eqx.Module):
     squashes: ClassVar[bool] = False  # whether its policies end in a tanh
     trains_in_batches: ClassVar[bool] = False  # which dropout and batch normalisation need
     suggests: ClassVar[dict[str, Any]] = {}  # `network.…` settings, unless the task's recipe says otherwise
+
+    @property
+    def side_by_side(self) -> int:
+        """How many episodes it flies at once."""
+        return getattr(self, "envs", 1)
 
     def check(self, name: str, task: Task, network: Architecture) -> None:
         """Raise `InputError` for a task or network that this learner cannot train."""

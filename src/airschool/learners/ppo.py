@@ -1,7 +1,8 @@
 """Proximal policy optimisation (Schulman et al., 2017), with generalised advantage estimation.
 
 The critic is a separate feed-forward network that also sees the task's privileged inputs. It
-predicts normalised returns, so rewards of any size work. A minibatch is a set of whole sequences.
+predicts normalised returns, so rewards of any size work. A minibatch is a set of whole sequences,
+or of single steps where the sequences cannot be shared out evenly.
 """
 
 from typing import Any, ClassVar, NamedTuple
@@ -62,7 +63,7 @@ class PPO(Learner):
     horizon: int = setting(32, "Steps that each flies between updates.", ge=1, le=10**5)
     repeat: int = setting(1, "Periods for which a network without memory holds each action.", ge=1, le=1000)
     epochs: int = setting(4, "Passes over each round's flights.", ge=1, le=1000)
-    minibatches: int = setting(8, "Updates in each pass; must divide `envs`.", ge=1, le=2**24)
+    minibatches: int = setting(8, "Updates in each pass.", ge=1, le=2**24)
     learning_rate: float = setting(3e-3, "At the start; it falls to zero in a straight line.", gt=0, le=1)
     discount: float = setting(0.99, "Worth of a reward one step later.", ge=0, le=1)
     trace: float = setting(0.95, "The lambda of generalised advantage estimation.", ge=0, le=1)
@@ -74,11 +75,12 @@ class PPO(Learner):
 
     accepts: ClassVar[tuple[type, ...]] = (Continuous, Discrete)
 
-    def __check_init__(self) -> None:
-        if self.envs % self.minibatches:
-            raise InputError(
-                f"learner.minibatches ({self.minibatches}) must divide learner.envs ({self.envs})."
-            )
+    def check(self, name: str, task: Task, network: Architecture) -> None:
+        super().check(name, task, network)
+        pieces = self.envs * (1 if network.remembers else self.horizon)
+        if pieces % self.minibatches:
+            whole = "learner.envs" + " times learner.horizon" * (not network.remembers)
+            raise InputError(f"learner.minibatches ({self.minibatches}) must divide {whole} ({pieces}).")
 
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> State:
         _, features, privileged = sizes(task)
@@ -140,9 +142,10 @@ class PPO(Learner):
             )
             return self.adam.descend(weights, gradient, moments, self.learning_rate * (1 - progress)), losses
 
-        order = jnp.argsort(Random(state.seed).signed((self.epochs, self.envs))).reshape(
-            self.epochs * self.minibatches, -1
-        )
+        if self.envs % self.minibatches:
+            sequences = jax.tree.map(lambda part: part.reshape(-1, 1, *part.shape[2:]), sequences)
+        lots = Random(state.seed).signed((self.epochs, len(sequences.advantage)))
+        order = jnp.argsort(lots).reshape(self.epochs * self.minibatches, -1)
         weights = Weights(state.policy.network, state.log_spread, state.critic.network)
         (weights, moments), losses = jax.lax.scan(descend, (weights, state.moments), order)
         return weights, moments, jax.tree.map(jnp.mean, losses)

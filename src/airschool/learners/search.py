@@ -42,6 +42,10 @@ class HillClimb(Learner):
     accepts: ClassVar[tuple[type, ...]] = (Continuous, Discrete)
     suggests: ClassVar[dict[str, Any]] = {"network.kind": "linear"}
 
+    @property
+    def side_by_side(self) -> int:
+        return self.population * self.episodes
+
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> Climb:
         return Climb(policy, np.float32(self.spread), Seed.drawn(generator))
 
@@ -77,6 +81,10 @@ class EvolutionStrategy(Learner):
 
     accepts: ClassVar[tuple[type, ...]] = (Continuous, Discrete)
     suggests: ClassVar[dict[str, Any]] = {"network.widths": (16,)}
+
+    @property
+    def side_by_side(self) -> int:
+        return 2 * self.pairs * self.episodes
 
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> Evolution:
         return Evolution(policy, self.adam.init(policy.network), Seed.drawn(generator))

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from scipy import stats
-
 from airschool.pictures import curves
 from airschool.pictures.charts import Chart, Series
 from airschool.report import plots, single
+from airschool.rollout.scores import across_seeds
 from airschool.runs import wording
 from airschool.runs.run import CURVE_POINTS, Run
+
+ALL_CURVE_POINTS = 20_000  # in one chart
 
 
 def content(runs: Sequence[Run]) -> dict[str, Any]:
@@ -51,14 +51,8 @@ def _section(task: str, groups: dict[str, list[Run]]) -> dict[str, Any]:
     units = {
         name: unit for found in results.values() for result in found for name, unit in result["units"].items()
     }
-    measures = {"success_rate": "%"} | units | {"mean_return": ""}
-    table = [
-        [
-            "",
-            "seeds",
-            *(name.replace("_", " ") + f" ({unit})" * bool(unit) for name, unit in measures.items()),
-        ]
-    ]
+    measures = wording.measures({"units": units})
+    table = [["", "seeds", *(wording.label(name, unit) for name, unit in measures.items())]]
     for name, found in results.items():
         table.append(
             [
@@ -71,12 +65,13 @@ def _section(task: str, groups: dict[str, list[Run]]) -> dict[str, Any]:
             table.append(
                 ["its baseline", "", *(_across([found[0]["baseline"].get(key)], key) for key in measures)]
             )
-    returns, successes, notes = [], [], ["Each figure is the mean over seeds, with half of its 95% interval."]
+    returns, successes, notes = [], [], [wording.OVER_SEEDS]
+    curve_points = min(CURVE_POINTS, ALL_CURVE_POINTS // sum(map(len, groups.values())) + 1)
     for colour, (name, runs) in enumerate(groups.items()):
         notes.append(f"{name}: {', '.join(_described(run) for run in runs)}")
         for place, run in enumerate(run for run in runs if run.progress.iterations):
             ended, label = (
-                [row for row in run.metrics(CURVE_POINTS) if "return" in row],
+                [row for row in run.metrics(curve_points) if "return" in row],
                 "" if place else name[:60],
             )
             steps, values = curves.smoothed(ended, "return")
@@ -94,8 +89,4 @@ def _described(run: Run) -> str:
 
 
 def _across(values: list[float | None], measure: str) -> str:
-    if not values or None in values:
-        return "-"
-    numbers = np.array(values, float) * (100 if measure == "success_rate" else 1)
-    reach = stats.sem(numbers) * stats.t.ppf(0.975, len(values) - 1) if len(values) > 1 else None
-    return wording.number(float(numbers.mean())) + ("" if reach is None else f" ± {reach:.2g}")
+    return wording.figure(measure, *across_seeds(values).values())

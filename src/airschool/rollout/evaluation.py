@@ -96,6 +96,16 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
     )[2]
 
 
+def measure_names(task: Task) -> list[str]:
+    def measures(task: Task) -> dict[str, Measure]:
+        episode = episodes.start(task, Seed())
+        action = jnp.asarray(task.actions.low)
+        command = task.command(action, episodes.sense(task, episode), episode.recall)
+        return task.measures(episode.state, command, episode.state)
+
+    return [*jax.eval_shape(measures, task)]
+
+
 def _is_measure(node: Any) -> bool:
     return isinstance(node, Measure)
 

@@ -1,5 +1,6 @@
 """From a batch of episodes to plain numbers, with how far they can be trusted."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,6 +10,7 @@ from airschool.core.measure import Measure
 from airschool.rollout.evaluation import Results
 
 Z = 1.959964  # standard errors in a 95% interval
+RESAMPLES = 2000
 
 
 def score(results: Results) -> dict[str, Any]:
@@ -53,6 +55,19 @@ def wilson(successes: np.ndarray) -> list[float]:
     return [
         float(np.clip((count * share + Z**2 / 2 + sign * reach) / (count + Z**2), 0, 1)) for sign in (-1, 1)
     ]
+
+
+def across_seeds(values: Sequence[float | None]) -> dict[str, Any]:
+    """The interquartile mean, which one lucky or failed seed cannot move, and its 95% bootstrap interval."""
+    if not values or None in values:
+        return {"iqm": None, "interval": None}
+    count = len(values)
+    resampled = np.random.default_rng(0).choice(np.array(values, float), (RESAMPLES, count))
+    means = np.sort(np.vstack([np.array(values, float), resampled]))[:, count // 4 : count - count // 4].mean(
+        axis=1
+    )
+    interval = np.percentile(means[1:], [2.5, 97.5]).tolist()
+    return {"iqm": float(means[0]), "interval": interval if count > 1 else None}
 
 
 def _interval(values: np.ndarray, summary: str) -> list[float] | None:

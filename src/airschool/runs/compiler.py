@@ -10,7 +10,8 @@ import jax
 import psutil
 
 from airschool.core.errors import InputError
-from airschool.runs import cache
+from airschool.runs import cache, devices
+from airschool.runs.devices import Device
 
 CACHE_BYTES = 2**30
 
@@ -30,28 +31,41 @@ def in_background(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
 
 
 @functools.lru_cache(maxsize=64)
-def jit(function: Callable[..., Any], effort: Effort = "full", donate: tuple[int, ...] = ()) -> Any:
-    """`jax.jit` with the persistent cache. The arguments at `donate` are overwritten."""
+def jit(
+    function: Callable[..., Any], effort: Effort = "full", donate: tuple[int, ...] = (), device: Device = None
+) -> Any:
+    """`jax.jit` with the persistent cache, for the CPU unless `device` is another.
+
+    The arguments at `donate` are overwritten.
+    """
     if not jax.config.values["jax_compilation_cache_dir"] and (folder := cache.private_folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    return jax.jit(function, donate_argnums=donate, compiler_options=_options(effort))
+    device = device or devices.cpu()
+    sides = ("in_shardings", "out_shardings") if device != jax.devices()[0] else ()
+    placement: dict[str, Any] = dict.fromkeys(sides, jax.sharding.SingleDeviceSharding(device))
+    options = _options(effort) if _tunable(device) else None
+    return jax.jit(function, donate_argnums=donate, compiler_options=options, **placement)
 
 
 def prepare(
-    function: Callable[..., Any], *arguments: Any, effort: Effort = "full", donate: tuple[int, ...] = ()
+    function: Callable[..., Any],
+    *arguments: Any,
+    effort: Effort = "full",
+    donate: tuple[int, ...] = (),
+    device: Device = None,
 ) -> Future[jax.stages.Compiled]:
     """Start compiling `function` for arguments like these."""
     # Tracing holds Python's lock, so it gains nothing from a thread. Compiling releases it.
-    lowered = jit(function, effort, donate).lower(*arguments)
+    lowered = jit(function, effort, donate, device).lower(*arguments)
     # Wide vectors are faster, but with them XLA's arctangent gives wrong answers before JAX 0.12.
-    wide = _tunable() and "atan" not in lowered.as_text()
+    wide = _tunable(device or devices.cpu()) and "atan" not in lowered.as_text()
     return _compilers.submit(lowered.compile, {"xla_cpu_prefer_vector_width": 512} if wide else None)
 
 
-def check_memory(needed: int) -> None:
-    statistics = jax.devices()[0].memory_stats()
+def check_memory(needed: int, device: Device) -> None:
+    statistics = device.memory_stats()
     available = statistics["bytes_limit"] if statistics else psutil.virtual_memory().available
     if needed > available:
         raise InputError(
@@ -65,15 +79,13 @@ def memory_of(program: jax.stages.Compiled) -> int:
     return use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes if use else 0
 
 
-def _tunable() -> bool:
+def _tunable(device: Device) -> bool:
     """XLA refuses an option that it does not know. Ours exist in JAX 0.10 and 0.12; later ones get none."""
-    return jax.default_backend() == "cpu" and jax.__version_info__[:2] <= (0, 12)
+    return device.platform == "cpu" and jax.__version_info__[:2] <= (0, 12)
 
 
 def _options(effort: Effort) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    if not _tunable():
-        return options
     if effort != "full":
         options |= {
             "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",

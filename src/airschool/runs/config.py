@@ -63,6 +63,7 @@ class Config:
             | look_up("learner", learner, LEARNERS).suggests
             | recipes.get(learner, {})
             | recipes.get(learner + kind, {})
+            | recipes.get(f"{learner}+{asked.get('learner.device')}", {})
             | tables.flatten({"task": settings.changed(source.task)})
             | asked
         )

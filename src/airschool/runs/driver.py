@@ -13,8 +13,9 @@ from airschool.core.errors import TrainingError
 from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
 from airschool.learners.replay import set_apart
+from airschool.nets.policy import Policy
 from airschool.rollout.fleet import Metrics
-from airschool.runs import compiler
+from airschool.runs import compiler, devices
 from airschool.runs.checkpoint import Progress
 from airschool.runs.config import Config
 from airschool.runs.folder import Folder
@@ -53,7 +54,9 @@ class Driver:
                 state, progress = checkpoint.restore(state, "state"), checkpoint.progress
         self._now = Snapshot(state, progress, [])
         if not self.finished:
-            compiler.check_memory(3 * sum(leaf.nbytes for leaf in jax.tree.leaves(state)))
+            weights = sum(leaf.size for leaf in jax.tree.leaves(state.policy))
+            self._device = devices.for_job(self._learner.device, self._learner.side_by_side, weights)
+            compiler.check_memory(3 * sum(leaf.nbytes for leaf in jax.tree.leaves(state)), self._device)
             self._program = compiler.prepare(
                 iterate,
                 self._learner,
@@ -61,6 +64,7 @@ class Driver:
                 *set_apart(state),
                 0.0,
                 donate=(2,),
+                device=self._device,
                 effort="less" if self._learner.quick_compile else "full",
             )
 
@@ -69,16 +73,18 @@ class Driver:
         return self._now.progress.iterations >= self._learner.iterations
 
     @property
-    def state(self) -> Any:
-        return self._now.state
+    def policy(self) -> Policy:
+        return jax.device_get(self._now.state.policy)
 
     def run(self, watch: Watcher) -> None:
         """Train to the end. On Ctrl-C, save what has been learned before passing the interrupt on."""
         if self.finished:
             return
         program = self._program.result()
-        compiler.check_memory(compiler.memory_of(program))
-        fixed = jax.device_put((self._learner, self._task))
+        compiler.check_memory(compiler.memory_of(program), self._device)
+        if not self._now.progress.iterations:
+            self._folder.stamp(self._device.device_kind)
+        fixed = jax.device_put((self._learner, self._task), self._device)
         next_save, block = time.monotonic() + SAVE_SECONDS, None
         try:
             while not self.finished and not self._now.trouble:
@@ -90,7 +96,7 @@ class Driver:
                     self._save()
                     next_save = time.monotonic() + max(SAVE_SECONDS, 20 * (time.monotonic() - started))
         except KeyboardInterrupt:
-            if block and jax.tree.leaves(set_apart(self.state)[0]):
+            if block and jax.tree.leaves(set_apart(self._now.state)[0]):
                 self._now = block.result()  # It has overwritten the replay that it started from.
             self._save()
             raise

@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import jax
 import pydantic
 
 from airschool.core.errors import InputError
@@ -44,7 +43,7 @@ class Description(pydantic.BaseModel):
             }
         )
     )
-    device: str = pydantic.Field(default_factory=lambda: jax.devices()[0].device_kind)
+    device: str = "cpu"
 
 
 class Folder:
@@ -58,15 +57,16 @@ class Folder:
         self._made: list[Path] | None = None  # the folders that `create` made, innermost first
 
     @staticmethod
-    def create(path: Path, description: Description) -> Folder:
+    def create(path: Path, description: pydantic.BaseModel, name: str = "run.json") -> Folder:
         """Appears whole or not at all. Of two processes that race for one path, only one gets it."""
         folder, target = Folder(path), path.resolve()
+        folder._description = path / name
         draft = target.with_name(f".{uuid.uuid4().hex}.draft")
         try:
             folder._made = [place for place in (target, *target.parents) if not place.exists()]
             if folder._made:
                 draft.mkdir(parents=True)
-                write_atomically(draft / "run.json", description.model_dump_json(indent=2).encode())
+                write_atomically(draft / name, description.model_dump_json(indent=2).encode())
                 draft.rename(target)
             elif _is_free(target):
                 with folder._description.open("x", encoding="utf-8") as file:
@@ -84,13 +84,13 @@ class Folder:
         return folder
 
     @staticmethod
-    def create_numbered(stem: Path, description: Description) -> Folder:
+    def create_numbered(stem: Path, description: pydantic.BaseModel, name: str = "run.json") -> Folder:
         """The first free one of `stem`, `stem-2`, `stem-3`, …"""
         numbers = itertools.count(2)
         path = stem
         while True:
             with contextlib.suppress(Occupied):
-                return Folder.create(path, description)
+                return Folder.create(path, description, name)
             path = stem.with_name(f"{stem.name}-{next(numbers)}")
 
     def keep(self, copies: Mapping[str, Path]) -> None:
@@ -148,6 +148,8 @@ class Folder:
             ) from None
 
     def description(self) -> Description:
+        if (self.path / "sweep.json").is_file():
+            raise InputError(f"{self.path} is a sweep. Give one of the runs inside it.")
         if not self._description.is_file():
             raise InputError(f"{self.path} is not a run: it has no run.json. Give a folder made by `train`.")
         with self.reading("run.json"):
@@ -163,6 +165,13 @@ class Folder:
             f"The run {self.path} has format {found}, newer than the {FORMAT} that this airschool reads. "
             "Upgrade airschool."
         )
+
+    def stamp(self, device: str) -> None:
+        """Note the device and versions that train it, which need not be those that made the folder."""
+        before = self.description()
+        now = Description(**before.model_dump(exclude={"versions", "device"}), device=device)
+        if now != before:
+            write_atomically(self._description, now.model_dump_json(indent=2).encode())
 
     def checkpoint(self) -> Checkpoint | None:
         with self.reading(self._checkpoint.name):

@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import io
-import shlex
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -82,12 +80,12 @@ class Run:
         with self._folder.writing():
             try:
                 driver = Driver(self.taught(), self._folder)
-                comparison = Comparison(task, NeuralController(task, driver.state.policy), task.baseline())
+                comparison = Comparison(task, NeuralController(task, driver.policy), task.baseline())
                 driver.run(watch)
             except InputError:
                 self._folder.undo_create()
                 raise
-            result = comparison.run(NeuralController(task, driver.state.policy), EPISODES, seed=0)
+            result = comparison.run(NeuralController(task, driver.policy), EPISODES, seed=0)
             result["warnings"] += diagnosis.of_learning(
                 self.metrics(CURVE_POINTS), result["policy"]["success_rate"]
             )
@@ -213,19 +211,7 @@ def load(path: str | Path, task: TaskLike | None = None) -> Run:
     """Open a run folder. Nothing that it holds or names is executed, so a task of your own is given again."""
     folder = Folder(Path(path).expanduser())
     described = folder.description()
-    if task is not None:
-        source = sources.find(task)
-        if source.name != described.task:
-            raise InputError(f"The run {path} was trained on {described.task}, not {source.name}.")
-        if described.origin and source.origin and described.origin[1] != source.origin.sha256:
-            warnings.warn(f"The file of {source.name} has changed since {path} was trained.", stacklevel=2)
-    elif described.origin:
-        named = shlex.quote(f"{described.origin[0] or 'FILE.py'}:{described.task}")
-        raise InputError(
-            f"The run {path} was trained on a task from outside airschool, and a run never loads code by "
-            f"itself. If you trust that code, add --task {named} (in Python, `task=`)."
-        )
-    return _opened(folder, source if task is not None else None)
+    return _opened(folder, sources.again(path, described.task, described.origin, task))
 
 
 def _opened(folder: Folder, source: sources.Source | None, files_of: Folder | None = None) -> Run:

@@ -6,7 +6,9 @@ import contextlib
 import hashlib
 import importlib.util
 import inspect
+import shlex
 import sys
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -51,6 +53,26 @@ def find(task: TaskLike) -> Source:
         instance = task if isinstance(task, Task) else kind()
     listed = {entry.where: name for name, entry in TASKS.items()}.get(f"{kind.__module__}:{kind.__name__}")
     return Source(listed, instance, None) if listed else Source(kind.__name__, instance, _origin(kind))
+
+
+def again(
+    path: str | Path, name: str, origin: tuple[str, str] | None, task: TaskLike | None
+) -> Source | None:
+    """The task given for a folder that was trained on `name`. A built-in one need not be given."""
+    if task is None and origin:
+        named = shlex.quote(f"{origin[0] or 'FILE.py'}:{name}")
+        raise InputError(
+            f"The run {path} was trained on a task from outside airschool, and a run never loads code by "
+            f"itself. If you trust that code, add --task {named} (in Python, `task=`)."
+        )
+    if task is None:
+        return None
+    source = find(task)
+    if source.name != name:
+        raise InputError(f"The run {path} was trained on {name}, not {source.name}.")
+    if origin and source.origin and origin[1] != source.origin.sha256:
+        warnings.warn(f"The file of {name} has changed since {path} was trained.", stacklevel=3)
+    return source
 
 
 def _load(file: Path, name: str) -> type:

@@ -1,10 +1,15 @@
 """Scores in words, the same on the command line as in the report. It does not import JAX."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 Score = Mapping[str, Any]
+
+OVER_SEEDS = (
+    "Each figure is the interquartile mean over seeds, with its 95% bootstrap interval, which is too narrow "
+    "with fewer than about ten."
+)
 
 
 def number(value: Any) -> str:
@@ -18,6 +23,20 @@ def percentage(share: float) -> str:
     return f"{math.floor(share * 1000 + 1e-4) / 10:.1f}%"
 
 
+def figure(measure: str, value: float | None, interval: Sequence[float] | None = None) -> str:
+    form: Any = percentage if measure == "success_rate" and value is not None else number
+    return form(value) + (f" ({form(interval[0])} to {form(interval[1])})" if interval else "")
+
+
+def label(name: str, unit: str) -> str:
+    return ("success" if name == "success_rate" else name.replace("_", " ")) + f" ({unit})" * bool(unit)
+
+
+def measures(result: Score) -> dict[str, str]:
+    """Each one's unit, in the order in which they are shown."""
+    return {"success_rate": ""} | result["units"] | {"mean_return": ""}
+
+
 def players(result: Score) -> list[str]:
     return [who for who in ("policy", "baseline", "original", "export") if result.get(who)]
 
@@ -26,16 +45,11 @@ def table(result: Score, intervals: bool = False) -> list[list[str]]:
     """A row for each measure and ending, with a column for the policy and one for any baseline."""
 
     def cell(score: Score, name: str) -> str:
-        form: Any = percentage if name == "success_rate" else number
-        ends = score["intervals"][name] if intervals else None
-        return form(score[name]) + (f" ({form(ends[0])} to {form(ends[1])})" if ends else "")
+        return figure(name, score[name], score["intervals"][name] if intervals else None)
 
     scores, rows = [result[who] for who in players(result)], []
-    for name, unit in ({"success_rate": ""} | result["units"] | {"mean_return": ""}).items():
-        label = name.removesuffix("_rate" * (name == "success_rate")).replace("_", " ") + f" ({unit})" * bool(
-            unit
-        )
-        rows.append([label, *(cell(score, name) for score in scores)])
+    for name, unit in measures(result).items():
+        rows.append([label(name, unit), *(cell(score, name) for score in scores)])
     for ending in scores[0]["endings"]:
         if any(counts := [score["endings"][ending] for score in scores]):
             rows.append([f"ended: {ending.replace('_', ' ')}", *map(str, counts)])
@@ -92,8 +106,32 @@ def margins(result: Score) -> list[list[str]]:
     whose = players(next(iter(stresses.values())))
     return [["added, until success is under 90%", *whose]] + [
         [
-            name.replace("_", " ") + f" ({found['unit']})" * bool(found["unit"]),
+            label(name, found["unit"]),
             *(cell(found[who]) for who in whose),
         ]
         for name, found in stresses.items()
     ]
+
+
+def best_point(summary: Score) -> list[list[str]]:
+    """A sweep's best point beside the baseline, by every measure."""
+    best = summary["points"][0]
+    rows = [
+        [f"{len(best['runs'])} of {summary['seeds']} seeds", "policy", *["baseline"] * bool(best["baseline"])]
+    ]
+    for name, unit in best["units"].items():
+        theirs = [figure(name, best["baseline"][name])] if best["baseline"] else []
+        rows.append([label(name, unit), figure(name, *best["policy"][name].values()), *theirs])
+    return rows
+
+
+def points(summary: Score) -> list[list[str]]:
+    """A row for each point of a sweep, the best first."""
+    names = [*dict.fromkeys(["success_rate", summary["objective"], "mean_return"])]
+    rows = [["point", *summary["points"][0]["settings"], "seeds", *(label(name, "") for name in names)]]
+    for point in summary["points"]:
+        found = [point["policy"].get(name, {"iqm": None}) for name in names]
+        figures = (figure(name, *each.values()) for name, each in zip(names, found, strict=True))
+        seeds = f"{len(point['runs'])} of {summary['seeds']}"
+        rows.append([str(point["number"]), *map(number, point["settings"].values()), seeds, *figures])
+    return rows

@@ -1,4 +1,4 @@
-"""gym-copter's landers (Levy, 2020), on the shared multirotor.
+"""What gym-copter's two landers (Levy, 2020) have in common, on the shared multirotor.
 
 Observations and actions keep the original's axes: x forward, y to the right, and in 3D z down.
 """
@@ -272,13 +272,13 @@ class Heuristic(Controller):
 
 _BPTT = recipe(iterations=2000, envs=32, window=100, restart=0.4, learning_rate=0.005, slope_limit=20.0)
 # Holding each action for a tenth of a second makes its effect on the landing stand out from the noise.
-_PPO = recipe(
+PPO_RECIPE = recipe(
     repeat=5, iterations=200, critic_widths=(32, 32), discount=0.998, entropy=0.005, learning_rate=0.005
 )
 _SPIKING = {"network.widths": (64, 64)}
-_RECIPES = {
+RECIPES = {
     "bptt": _BPTT | {"task.guided": True},
-    "ppo": _PPO,
+    "ppo": PPO_RECIPE,
     "bptt+spiking": _SPIKING | {"learner.iterations": 3000},
     "ppo+spiking": {
         "network.widths": (64,),
@@ -295,98 +295,7 @@ _RECIPES = {
 }
 
 
-class Lander2D(Lander):
-    """Starts 10 m up and about 1.5 m to one side, held in the plane of y and height."""
-
-    axes: ClassVar[int] = 1
-    floor: ClassVar[float] = 0.85
-    resting: ClassVar[int] = 50
-    recipes: ClassVar[dict[str, dict[str, Any]]] = {"ppo": _PPO} | _RECIPES
-
-    def start(self, deviates: Vector) -> Vector:
-        return Vector(0.0, 1.5 * deviates.y, 10.0)
-
-    def confined(self, body: Body) -> Body:
-        position, attitude, velocity, rate = body
-        return Body(
-            Vector(0.0, position.y, position.z),
-            Quaternion(attitude.w, attitude.x, 0.0, 0.0),
-            Vector(0.0, velocity.y, velocity.z),
-            Vector(rate.x, 0.0, 0.0),
-        )
-
-    def potential(self, seen: Seen) -> Scalar:
-        return -12 * Vector(*seen[2:6]).norm()
-
-    def touching(self, seen: Seen) -> Scalar:
-        return -seen.z <= self.floor
-
-    def verdict(self, seen: Seen, soft: Scalar) -> Scalar:
-        return 1 + jnp.where(soft, abs(seen.roll) / LEVELLING, 0).astype(int)
-
-    def levelled(self, seen: Seen, attitude: Quaternion) -> Quaternion:
-        return attitude.turned(Vector(-jnp.sign(seen.roll) * LEVELLING, 0.0, 0.0))
-
-    def heuristic_throttle(self, seen: Seen) -> Scalar:
-        return 7.5 * (0.08 * abs(seen.y) + seen.z / 6.67) + 1.33 * seen.z_speed
-
-    def observation(self, seen: Seen, recall: Any) -> jax.Array:
-        return Vector(seen.y, seen.y_speed, -seen.z, -seen.z_speed, seen.roll, seen.roll_rate).array()
-
-    def features(self, observation: jax.Array) -> jax.Array:
-        y, y_speed, height, climb, roll, rate = jnp.unstack(observation)
-        return _scaled(Vector(y), Vector(y_speed), height - self.floor, climb, Vector(roll, rate))
-
-    def scene(self, state: Descent, command: Vector) -> Scene:
-        """The same, seen from behind."""
-        _, *shapes = jax.tree.map(
-            lambda points: points[..., 1:] * np.array([-1, 1]), super().scene(state, command).shapes
-        )
-        ground = (
-            Shape(rows((-6, 0), (6, 0)), width=3.0),
-            Shape(rows((-PAD, 0), (PAD, 0)), colour="yellow", width=6.0),
-        )
-        return Scene((*ground, *shapes), ("y (m)", "height (m)"), rows((0, 10)))
-
-
-class Lander3D(Lander):
-    """Starts 5 m up and about 3 m off centre on each axis. A tilt of 45° also loses the episode."""
-
-    axes: ClassVar[int] = 2
-    floor: ClassVar[float] = 0.0
-    resting: ClassVar[int] = 0
-    recipes: ClassVar[dict[str, dict[str, Any]]] = _RECIPES | {"ppo": _PPO | {"learner.iterations": 1200}}
-
-    def start(self, deviates: Vector) -> Vector:
-        return Vector(*(3 * deviates), 5.0)
-
-    def potential(self, seen: Seen) -> Scalar:
-        return -25 * Vector(*seen[:6]).norm() - 250 * Vector(*seen[6:]).norm()
-
-    def touching(self, seen: Seen) -> Scalar:
-        return (seen.z > 0) & (seen.z_speed > 0)
-
-    def verdict(self, seen: Seen, soft: Scalar) -> Scalar:
-        return jnp.where(soft, 3, 2)
-
-    def levelled(self, seen: Seen, attitude: Quaternion) -> Quaternion:
-        return attitude.levelled()
-
-    def lost(self, seen: Seen) -> dict[str, Scalar]:
-        return super().lost(seen) | {"tilted": jnp.maximum(abs(seen.roll), abs(seen.pitch)) >= jnp.pi / 4}
-
-    def heuristic_throttle(self, seen: Seen) -> Scalar:
-        return 1.15 * seen.z + 1.33 * seen.z_speed
-
-    def observation(self, seen: Seen, recall: Any) -> jax.Array:
-        return Vector(*seen).array()
-
-    def features(self, observation: jax.Array) -> jax.Array:
-        x, x_speed, y, y_speed, z, z_speed, *angles = jnp.unstack(observation)
-        return _scaled(Vector(x, y), Vector(x_speed, y_speed), -z, -z_speed, Vector(*angles))
-
-
-def _scaled(offset: Vector, drift: Vector, height: Scalar, climb: Scalar, angles: Vector) -> jax.Array:
+def scaled(offset: Vector, drift: Vector, height: Scalar, climb: Scalar, angles: Vector) -> jax.Array:
     """Finest near the pad, where the score is decided."""
     offset = offset * (2 / offset.norm(2.0))
     nearness = offset.norm(0.1) + 0.5 * drift.norm(0.1)

@@ -28,6 +28,7 @@ def recipes(**bptt: Any) -> dict[str, dict[str, Any]]:
     return {
         "bptt": recipe(**{"envs": 64, "learning_rate": 0.015} | bptt),
         "ppo": _SAMPLED | ppo,
+        "ppo+gpu": recipe(iterations=150, envs=8192, horizon=32, minibatches=32),
         **dict.fromkeys(("ddpg", "td3", "sac"), _SAMPLED | recipe(iterations=2000, discount=0.99)),
         **dict.fromkeys(("hill-climb", "es"), recipe()),
     }

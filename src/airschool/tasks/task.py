@@ -44,7 +44,7 @@ class Task(PlainSettings):
     # Plots for the report: an axis label, and the columns on it. By default each column has its own.
     traces: ClassVar[dict[str, tuple[str, ...]]] = {}
     # Settings that suit each learner. The first is the default. An entry such as "ppo+spiking" is added
-    # for that kind of network, and makes that learner its default.
+    # for that kind of network, and makes that learner its default; "ppo+gpu" for `learner.device=gpu`.
     recipes: ClassVar[dict[str, dict[str, Any]]] = {"ppo": {}}
 
     @abc.abstractmethod

@@ -1,0 +1,194 @@
+"""The Python interface to sweeps. A sweep's folder is its whole record, so it can always be resumed."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from airschool.core import files, tables
+from airschool.core.errors import AirschoolError, InputError, TrainingError
+from airschool.report import page
+from airschool.runs import sources
+from airschool.runs.folder import Folder, write_atomically
+from airschool.runs.run import Run, load
+from airschool.sweeps import summary
+from airschool.sweeps.plan import FORMAT, Plan, check_size, grid_points, plain, search_space
+from airschool.sweeps.workers import Workers, hire
+
+PLAN = "sweep.json"
+MAX_PLAN_BYTES = 50_000_000
+REPORTED_RUNS = 64
+
+Trial = tuple[int, int]  # the place of its point, and its seed
+Watcher = Callable[[Path, str | None, int, int], None]  # its folder, why it failed, trials ended, and in all
+
+
+def sweep(
+    task: str,
+    *,
+    seeds: int = 3,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    search: Mapping[str, Sequence[Any] | str] | None = None,
+    points: int = 20,
+    maximise: str | None = None,
+    minimise: str | None = None,
+    learner: str | None = None,
+    vehicle: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    config: str | Path | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    watch: Watcher = lambda *_: None,
+    started: Callable[[Path], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Train many runs and sum them up. The arguments are those of `airschool sweep`."""
+    if not isinstance(task, str):
+        raise InputError('Other processes load the task, so give it by name or as "FILE.py:Class".')
+    if (grid and search) or (maximise and minimise):
+        raise InputError("Choose one of grid and search, and one of maximise and minimise.")
+    named = {key: value for key, value in {"learner": learner, "vehicle": vehicle}.items() if value}
+    fixed = (tables.read_toml(Path(config)) if config else {}) | tables.flatten(settings or {}) | named
+    tried = [] if search else grid_points(grid or {}, seeds)
+    check_size(size := len(tried) or points, seeds)
+    if "seed" in (grid or search or {}):
+        raise InputError("Seeds are varied by giving their number: --seeds N.")
+    source = sources.find(task)
+    plan = Plan(
+        task=source.name,
+        origin=source.origin,
+        fixed={key: plain(value) for key, value in fixed.items()},
+        seeds=seeds,
+        space=search_space(search or {}),
+        size=size,
+        points=tried,
+        objective=minimise or maximise or "success_rate",
+        minimise=bool(minimise),
+    ).checked(source.task)
+    with contextlib.closing(hire(workers, cluster)) as hired:
+        if out is None:
+            folder = Folder.create_numbered(Path("runs", f"{source.name}-sweep"), plan, PLAN)
+        else:
+            folder = Folder.create(Path(out).expanduser(), plan, PLAN)
+        folder.keep({plan.copy_of(file): Path(file).expanduser() for file in plan.files})
+        started(folder.path)
+        return Study(folder, plan, source).finish(hired, watch)
+
+
+def resume_sweep(
+    path: str | Path,
+    task: str | None = None,
+    *,
+    workers: int | None = None,
+    cluster: str | None = None,
+    watch: Watcher = lambda *_: None,
+) -> dict[str, Any]:
+    """Train the trials that are unfinished or have failed. A task of your own is given again."""
+    folder = Folder(Path(path).expanduser())
+    content = files.read_bytes(folder.path / PLAN, MAX_PLAN_BYTES)
+    with folder.reading(PLAN):
+        plan = Plan.model_validate_json(content)
+    if plan.format > FORMAT:
+        raise InputError(f"The sweep {path} has a format newer than this airschool reads. Upgrade airschool.")
+    source = sources.again(path, plan.task, plan.origin, task) or sources.built_in(plan.task)
+    with contextlib.closing(hire(workers, cluster)) as hired:
+        return Study(folder, plan, source).finish(hired, watch)
+
+
+class Study:
+    def __init__(self, folder: Folder, plan: Plan, source: sources.Source) -> None:
+        self._folder, self._plan, self._source = folder, plan, source
+        self._ended: dict[Trial, str | None] = {}  # with the reason for any failure
+
+    def finish(self, workers: Workers, watch: Watcher) -> dict[str, Any]:
+        try:
+            with self._folder.writing():
+                self._train(workers, watch)
+                return self._sum_up()
+        except OSError as error:
+            raise TrainingError(
+                f"Cannot save to {self._folder.path}: {error.strerror}. Finished trials are kept."
+            ) from None
+
+    def _train(self, workers: Workers, watch: Watcher) -> None:
+        waiting, running = self._unfinished(), dict[concurrent.futures.Future[None], Trial]()
+        while len(self._ended) < (total := self._plan.size * self._plan.seeds):
+            if len(running) < workers.slots() and (trial := next(waiting, None)):
+                running[self._start(trial, workers)] = trial
+                continue
+            done, _ = concurrent.futures.wait(running, 1, concurrent.futures.FIRST_COMPLETED)
+            for job in done:
+                trial, error = running.pop(job), job.exception()
+                named = error and not isinstance(error, AirschoolError)
+                self._ended[trial] = f"{type(error).__name__}: " * bool(named) + str(error) if error else None
+                watch(self._trials(trial[0])[trial[1]].path, self._ended[trial], len(self._ended), total)
+
+    def _unfinished(self) -> Iterator[Trial]:
+        """A search's point is proposed only when a worker is free for it, to draw on all that is known."""
+        plan = self._plan
+        for place in range(len(plan.points)):
+            for seed, folder in enumerate(self._trials(place)):
+                if folder.result("selection") is not None:
+                    self._ended[place, seed] = None
+        return (
+            (place, seed)
+            for place in map(self._planned, range(plan.size))
+            for seed in range(plan.seeds)
+            if (place, seed) not in self._ended
+        )
+
+    def _planned(self, place: int) -> int:
+        if place == len(self._plan.points):
+            from airschool.sweeps.search import propose
+
+            self._plan.points.append(propose(self._plan, [*map(self._merit, range(place))]))
+            write_atomically(self._folder.path / PLAN, self._plan.model_dump_json(indent=2).encode())
+        return place
+
+    def _start(self, trial: Trial, workers: Workers) -> concurrent.futures.Future[None]:
+        (place, seed), plan = trial, self._plan
+        path = self._trials(place)[seed].path
+        try:
+            if not path.exists():
+                config = plan.config(self._source.task, plan.points[place], seed, self._folder.path)
+                Run.create(config, path)
+        except InputError as error:
+            refused = concurrent.futures.Future[None]()
+            refused.set_exception(error)
+            return refused
+        return workers.submit(path, self._source, plan.size > 1)
+
+    def _trials(self, place: int) -> list[Folder]:
+        names = (f"point-{place + 1}-seed-{seed}" for seed in range(self._plan.seeds))
+        return [Folder(self._folder.path / name) for name in names]
+
+    def _merit(self, place: int) -> float | None:
+        ended = all((place, seed) in self._ended for seed in range(self._plan.seeds))
+        return summary.merit(self._plan, self._trials(place)) if ended else None
+
+    def _sum_up(self) -> dict[str, Any]:
+        plan, report = self._plan, self._folder.path / "report.html"
+        ranked = sorted(range(plan.size), key=lambda place: -summary.merit(plan, self._trials(place)))
+        points = [summary.of_point(plan, place, self._trials(place)) for place in ranked]
+        shown = [run for point in points for run in point["runs"]][:REPORTED_RUNS]
+        result = {
+            "path": str(self._folder.path),
+            "seeds": plan.seeds,
+            "objective": plan.objective,
+            "points": points,
+            "failures": {
+                str(self._trials(place)[seed].path): reason
+                for (place, seed), reason in sorted(self._ended.items())
+                if reason is not None
+            },
+            "report": str(report) if shown else None,
+        }
+        write_atomically(self._folder.path / "summary.json", json.dumps(result, indent=2).encode())
+        if shown:
+            runs = [load(run, self._source.task) for run in shown]
+            write_atomically(report, page.render(runs).encode(errors="replace"))
+        return result

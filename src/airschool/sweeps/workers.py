@@ -1,0 +1,137 @@
+"""Where trials are trained: in a pool of processes here, or on a Dask cluster."""
+
+import contextlib
+import gc
+import os
+import queue
+import signal
+import threading
+from concurrent.futures import BrokenExecutor, Future
+from pathlib import Path
+from typing import Protocol
+
+import loky
+import psutil
+
+from airschool.core.errors import InputError, TrainingError
+from airschool.runs import devices
+from airschool.runs.compiler import in_background
+from airschool.runs.sources import Source
+from airschool.sweeps import trial
+
+ATTEMPTS = 3  # at a trial whose worker dies
+WORKER_BYTES = 1.5e9  # of memory, which sets the default number of processes on a small machine
+MAX_WORKERS = 1024
+
+
+class Workers(Protocol):
+    def slots(self) -> int:
+        """How many trials to have under way."""
+
+    def submit(self, path: Path, source: Source, ranked: bool) -> Future[None]:
+        """Finish the trial in the folder `path`."""
+
+    def close(self) -> None: ...
+
+
+def hire(count: int | None, cluster: str | None) -> Workers:
+    if count is not None and not (isinstance(count, int) and 1 <= count <= MAX_WORKERS):
+        raise InputError(f"The number of workers must be from 1 to {MAX_WORKERS:,}, not {count!r}.")
+    return Cluster(cluster, count) if cluster else Pool(count)
+
+
+class Pool:
+    """Each process is a pool of its own, so that its death takes no other trial with it."""
+
+    def __init__(self, count: int | None) -> None:
+        room = max(1, int(psutil.virtual_memory().available / WORKER_BYTES))
+        self._count = count or min(loky.cpu_count(), room)
+        self._idle: queue.SimpleQueue[loky.ProcessPoolExecutor] = queue.SimpleQueue()
+        self._started: list[loky.ProcessPoolExecutor] = []
+        self._closed = False
+
+    def slots(self) -> int:
+        return self._count
+
+    def submit(self, path: Path, source: Source, ranked: bool) -> Future[None]:
+        task = f"{source.origin.file}:{source.name}" if source.origin else None
+        return in_background(self._train, path.resolve(), task, ranked)
+
+    def _train(self, path: Path, task: str | None, ranked: bool) -> None:
+        for _ in range(ATTEMPTS):
+            process = self._free_process()
+            with contextlib.suppress(BrokenExecutor):
+                job = process.submit(trial.train, path, task, ranked)
+                if not isinstance(job.exception(), BrokenExecutor):
+                    self._idle.put(process)
+                    return job.result()
+        raise TrainingError(f"Its worker died {ATTEMPTS} times, perhaps for lack of memory.")
+
+    def _free_process(self) -> loky.ProcessPoolExecutor:
+        if self._closed:
+            raise TrainingError("The sweep was stopped.")
+        with contextlib.suppress(queue.Empty):
+            return self._idle.get_nowait()
+        process = loky.ProcessPoolExecutor(
+            1, initializer=_serve, initargs=(os.getpid(),), env=devices.SHARING
+        )
+        self._started.append(process)
+        return process
+
+    def close(self) -> None:
+        """A run survives being killed, so there is no need to wait for one."""
+        self._closed = True
+        for process in self._started:
+            process.shutdown(kill_workers=True)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the sweep, and do not outlive it."""
+
+    def watch() -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(200_000)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class Cluster:
+    """Trials travel as bytes, so no disk is shared. Dask itself gives a dead worker's trial to another."""
+
+    def __init__(self, address: str, count: int | None) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError("A cluster needs Dask: pip install 'airschool[cluster]'") from None
+        try:
+            self._client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"There is no Dask scheduler at {address} ({error}). Give one such as tcp://HOST:8786."
+            ) from None
+        self._count, self._address = count, address
+
+    def slots(self) -> int:
+        """Asked again and again, because a queue's workers arrive when they will."""
+        try:
+            threads = sum(self._client.nthreads().values())
+        except (OSError, RuntimeError, AttributeError):
+            raise TrainingError(
+                f"The scheduler at {self._address} is gone. Finished trials are kept."
+            ) from None
+        return self._count or max(1, threads)
+
+    def submit(self, path: Path, source: Source, ranked: bool) -> Future[None]:
+        own_task = (source.name, Path(source.origin.file).read_bytes()) if source.origin else None
+
+        def train() -> None:
+            job = self._client.submit(trial.train_copy, trial.pack(path), own_task, ranked, pure=False)
+            trial.unpack(dict(zip(trial.RESULTS, job.result(), strict=True)), path)
+
+        return in_background(train)
+
+    def close(self) -> None:
+        self._client.close()
