@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 SCORES = {"Pendulum": -200, "CartPole": 475}  # mean return over 200 episodes
-GIVE_UP = 60  # s
+GIVE_UP = 10  # s
 # Rejax slows down as its replay grows, so both get a small one.
 OUR_REPLAY, THEIR_REPLAY = {"batch": 256, "capacity": 10_000}, {"buffer_size": 10_000, "fill_buffer": 0}
 
@@ -37,56 +37,57 @@ SAME_WORK = {
     ),
 }
 
-# Each side's own settings for the task. Rejax's are those that its authors publish for it.
+# Each side's quickest settings, of the handful tried. Those that Rejax publishes were several times slower.
+OUR_QUICK = {"envs": 16, "horizon": 16, "batch": 64, "capacity": 10_000, "target_rate": 0.1}
+OUR_QUICK |= {"learning_rate": 0.01, "critic_learning_rate": 0.01}
+THEIR_QUICK = {
+    "num_envs": 8,
+    "batch_size": 64,
+    "buffer_size": 10_000,
+    "gamma": 0.98,
+    "normalize_observations": True,
+}
 OWN_RECIPES = {
     "ppo": (
         "Pendulum",
         {
             "envs": 64,
-            "horizon": 32,
-            "discount": 0.93,
+            "spread": 1.0,
+            "discount": 0.97,
+            "trace": 0.8,
             "learning_rate": 0.01,
-            "iterations": 100,
             "critic_widths": (32, 32),
         },
-        {"num_envs": 100, "num_steps": 100, "num_epochs": 10, "num_minibatches": 10, "learning_rate": 1e-3}
-        | {"max_grad_norm": 10, "gamma": 0.995, "ent_coef": 0.0, "normalize_observations": True},
+        {"num_envs": 64, "num_steps": 32, "num_epochs": 4, "num_minibatches": 8, "learning_rate": 0.005}
+        | {"max_grad_norm": 10, "gamma": 0.93, "ent_coef": 0.0, "normalize_observations": True},
     ),
     "td3": (
         "Pendulum",
-        {
-            "learning_rate": 0.005,
-            "critic_learning_rate": 0.005,
-            "batch": 64,
-            "updates": 32,
-            "target_rate": 0.1,
-        },
-        {"buffer_size": 10_000, "fill_buffer": 1000, "batch_size": 100, "learning_rate": 1e-3, "polyak": 0.95}
-        | {"max_grad_norm": 100, "normalize_observations": True},
+        OUR_QUICK | {"updates": 16},
+        THEIR_QUICK | {"fill_buffer": 1000, "learning_rate": 0.005, "polyak": 0.9, "max_grad_norm": 100},
     ),
     "sac": (
         "Pendulum",
-        {"learning_rate": 0.005, "critic_learning_rate": 0.005, "batch": 64, "target_rate": 0.05},
-        {"buffer_size": 10_000, "fill_buffer": 256, "learning_rate": 0.01, "polyak": 0.98}
-        | {"normalize_observations": True, "agent_kwargs": {"activation": "swish"}},
+        OUR_QUICK | {"updates": 32},
+        THEIR_QUICK
+        | {
+            "fill_buffer": 256,
+            "learning_rate": 0.01,
+            "polyak": 0.95,
+            "agent_kwargs": {"activation": "swish"},
+        },
     ),
     "dqn": (
         "CartPole",
-        {"iterations": 100, "batch": 64, "lookahead": 8},
+        {"iterations": 100, "envs": 32, "horizon": 32, "batch": 64, "lookahead": 16, "annealing": 0.2},
         {
             "agent": "DuelingQNetwork",
-            "num_envs": 10,
-            "buffer_size": 50_000,
-            "fill_buffer": 5000,
-            "batch_size": 100,
+            "num_envs": 64,
+            "buffer_size": 10_000,
+            "fill_buffer": 1000,
+            "batch_size": 64,
         }
-        | {
-            "max_grad_norm": 10,
-            "learning_rate": 1e-3,
-            "num_epochs": 5,
-            "total_timesteps": 100_000,
-            "polyak": 0.98,
-        }
+        | {"max_grad_norm": 10, "learning_rate": 0.002, "total_timesteps": 100_000, "polyak": 0.98}
         | {"exploration_fraction": 0.5},
     ),
 }
@@ -138,6 +139,7 @@ def theirs(name, task, settings, same_work):
         networks = ("actor_kwargs", "critic_kwargs") if name == "td3" else ("agent_kwargs",)
         settings = settings | {key: {"activation": "tanh" if name == "ppo" else "relu"} for key in networks}
     learner = rejax.get_algo(name).create(env=f"{task}-v1", **settings)
+    begin = jax.jit(learner.init_state)  # Otherwise each state is of a new type, and compiles again.
     rounds = 1 if name == "ppo" else 64
     program = jax.jit(
         lambda state: jax.lax.fori_loop(0, rounds, lambda _, now: learner.train_iteration(now), state)
@@ -149,7 +151,7 @@ def theirs(name, task, settings, same_work):
         return evaluate(act, jax.random.PRNGKey(0), learner.env, learner.env_params, 200)[1].mean()
 
     def learn(seed):
-        state = jax.block_until_ready(learner.init_state(jax.random.PRNGKey(seed)))
+        state = jax.block_until_ready(begin(jax.random.PRNGKey(seed)))
         yield 0, None
         while True:
             before, state = int(state.global_step), program(state)

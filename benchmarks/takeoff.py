@@ -10,13 +10,14 @@ import numpy as np
 import optax
 
 import airschool
+from airschool.control.procedure import Procedure
 from airschool.core.random import Random, Seed
 from airschool.core.trees import any_of, select, settled
 from airschool.core.vector import Vector
 from airschool.rollout import evaluation
 from airschool.rollout.scores import by_episode
 from airschool.runs.config import Config
-from airschool.tasks.takeoff import HEIGHT, Procedure
+from airschool.tasks.takeoff import HEIGHT
 from airschool.tasks.takeoff_classic import Plane, TakeoffClassic
 
 EVALUATION_SEED = 2027

@@ -82,6 +82,11 @@ def test_the_best_action_is_found(name):
     )
 
 
+def test_ppo_can_learn_from_one_episode_at_a_time():
+    policy = learned("ppo", Mirror(), envs=1, horizon=256, minibatches=4).policy
+    assert actions(Mirror(), policy, np.full((1, 1), 0.8, np.float32)) == pytest.approx(-0.4, abs=0.08)
+
+
 @pytest.mark.parametrize("name", CONTINUOUS)
 def test_a_cost_now_is_paid_for_a_reward_later(name):
     assert actions(Saver(), learned(name, Saver()).policy, np.ones((1, 1), np.float32)) > 0.7

@@ -14,6 +14,7 @@ from helpers import make_config
 
 import airschool
 from airschool import InputError, TrainingError
+from airschool.core import tables
 from airschool.runs import cache, driver
 from airschool.runs.checkpoint import Checkpoint, Progress
 from airschool.runs.run import Run
@@ -173,3 +174,11 @@ def test_a_released_folder_of_format_1_opens_flies_and_resumes(tmp_path):
     assert len(run.metrics()) == run.progress.iterations < run.config.learner.iterations
     assert run.evaluate()["policy"]["final_error"] < 0.03
     assert run.train()["policy"]["success_rate"] >= 0.99
+
+
+def test_a_released_vehicle_file_opens_whole_and_is_learned(tmp_path):
+    file = ROOT / "tests/data/vehicle-format-1.toml"
+    run = airschool.train("hover", vehicle=file, out=tmp_path / "run")
+    kept = json.loads((run.path / "run.json").read_text())["settings"]
+    assert {key: kept[f"vehicle.{key}"] for key in tables.read_toml(file)} == tables.read_toml(file)
+    assert run.kept("evaluation")["policy"]["success_rate"] >= 0.99

@@ -1,6 +1,7 @@
 """The interface that classical and learned controllers share."""
 
 import abc
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -27,3 +28,16 @@ class Controller(eqx.Module):
     @abc.abstractmethod
     def act(self, memory: Any, readings: Any) -> tuple[Any, Any]:
         """The new memory and the command."""
+
+
+class Prepared(Controller):
+    """Another controller, whose readings first pass through a function."""
+
+    inner: Controller
+    prepare: Callable[[Any], Any] = eqx.field(static=True)
+
+    def initial_memory(self) -> Any:
+        return self.inner.initial_memory()
+
+    def act(self, memory: Any, readings: Any) -> tuple[Any, Any]:
+        return self.inner.act(memory, self.prepare(readings))

@@ -1,5 +1,6 @@
 """The actions a task accepts, and how a network's outputs become one."""
 
+import numbers
 from typing import Any
 
 import equinox as eqx
@@ -7,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.errors import InputError
 from airschool.core.vector import clip
 
 
@@ -45,7 +47,11 @@ class Discrete(eqx.Module):
     counts: tuple[int, ...] = eqx.field(static=True)
 
     def __init__(self, *counts: int) -> None:
-        self.counts = counts
+        if not counts or not all(isinstance(count, numbers.Integral) and count > 0 for count in counts):
+            raise InputError(
+                f"Give Discrete the number of options for each choice, as in Discrete(6, 15), not {counts}."
+            )
+        self.counts = tuple(map(int, counts))
 
     @property
     def outputs(self) -> int:

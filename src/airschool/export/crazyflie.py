@@ -8,7 +8,6 @@ from airschool.core.errors import InputError
 from airschool.export.budget import Line
 from airschool.export.c import Source, plain, templates
 from airschool.export.step import Step
-from airschool.tasks.adapt_any import AdaptAny
 
 MASSES, ARMS = (0.02, 0.06), (0.035, 0.06)  # kg and m: every Crazyflie 2.x, with room for decks
 # The signs of x, y and the yaw torque, for M1 to M4.
@@ -29,11 +28,8 @@ def check(step: Step) -> None:
             "The policy's rotors are not a Crazyflie's: front right (anticlockwise), rear right, rear left "
             "and front left. Train with --vehicle crazyflie."
         )
-    if isinstance(task, AdaptAny):
-        fits, trained = (
-            task.designs.mass[0] <= 0.03 <= task.designs.mass[1],
-            "{:g} to {:g} kg".format(*task.designs.mass),
-        )
+    if masses := task.any_vehicle():
+        fits, trained = masses[0] <= 0.03 <= masses[1], "{:g} to {:g} kg".format(*masses)
     else:
         fits = MASSES[0] <= vehicle.mass <= MASSES[1] and ARMS[0] <= vehicle.arm <= ARMS[1]
         trained = f"{vehicle.mass:g} kg with arms of {vehicle.arm:.3g} m"
@@ -52,7 +48,7 @@ def app(step: Step, source: Source, about: str, budget: list[Line]) -> dict[str,
                 f"{line.available:,}. Make a smaller one with `airschool distill`."
             )
     task: Any = step.controller.task
-    curve = None if isinstance(task, AdaptAny) else [*task.vehicle.thrust_curve]
+    curve = None if task.any_vehicle() else [*task.vehicle.thrust_curve]
     values = {
         "about": plain(about),
         "curve": curve,

@@ -100,6 +100,9 @@ class Extractor(Learner):
         actor = self.teaching.untrained(told(task), network, generator)
         return Policy(Estimating(estimator, actor, quantities), None)
 
+    def student_network(self) -> dict[str, Any]:
+        return {"network.kind": "gru", "network.widths": self.widths}
+
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> State:
         joined: Any = policy.network
         return State(

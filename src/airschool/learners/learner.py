@@ -59,6 +59,10 @@ class Learner(eqx.Module):
             sizes(task).features, task.actions.outputs, generator, self.squashes, task.items()
         )
 
+    def student_network(self) -> dict[str, Any]:
+        """`network.…` settings for copying its policy, where those that it was given do not describe that."""
+        return {}
+
     @abc.abstractmethod
     def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> Any:
         """Everything that a resume needs, starting from an untrained policy. Runs in NumPy."""

@@ -29,9 +29,7 @@ def student_of(
             )
     allowed = SHARE * _weights(teacher.controller().policy.network)
     inherited = {key: value for key, value in config.table().items() if not key.startswith("learner.")}
-    inherited |= {"network.dropout": 0.0, "network.normalisation": "none"}
-    if config.learner_name == "extractor":
-        inherited |= {"network.kind": "gru", "network.widths": config.table()["learner.widths"]}
+    inherited |= {"network.dropout": 0.0, "network.normalisation": "none"} | config.learner.student_network()
     student = Config.from_table(
         config.source, "distill", config.seed if seed is None else seed, inherited | changes, "its settings"
     )

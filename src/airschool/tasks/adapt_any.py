@@ -114,6 +114,9 @@ class AdaptAny(MultirotorTask):
         steering = PATTERNS.T * np.array([0.8, 0.3, 0.3, 0.3])
         self.actions = Continuous(-np.ones(4), np.ones(4), np.full(4, 2 * NEUTRAL - 1), steering)
 
+    def any_vehicle(self) -> tuple[float, float]:
+        return self.designs.mass
+
     def start(self, random: Random) -> tuple[MultirotorState, Mission]:
         design = self.designs.draw(random)
         handling = Handling.of_symmetric(design)

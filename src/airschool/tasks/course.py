@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from airschool.control.controller import Controller
+from airschool.control.controller import Controller, Prepared
 from airschool.control.gains import Gains
 from airschool.control.geometric import Geometric
 from airschool.control.rates import RateLoop
@@ -65,18 +65,6 @@ def estimate(view: View) -> Readings:
     velocity = (Vector(*latest[:3]) - Vector(*earlier[:3])) * (1 / TICK)
     body_rate = Vector(*turn[1:]) * (jnp.sign(turn.w) * 2 / TICK)
     return Readings(Vector(*latest[:3]), attitude, velocity, body_rate, Target(view.target))
-
-
-class PoseFollower(Controller):
-    """The baseline: the geometric controller, on the same 18 numbers as a policy."""
-
-    inner: Geometric
-
-    def initial_memory(self) -> Any:
-        return self.inner.initial_memory()
-
-    def act(self, memory: Any, readings: View) -> tuple[Any, Vector]:
-        return self.inner.act(memory, estimate(readings))
 
 
 class Course(Task):
@@ -217,9 +205,9 @@ class Course(Task):
         return Vector(*jnp.unstack(action / TOP_SPEED))
 
     def baseline(self) -> Controller:
-        return PoseFollower(
-            Geometric(RateLoop(self.vehicle, self.handling, self.period + TICK / 2, GAINS), self.period)
-        )
+        """The geometric controller, on the same 18 numbers as a policy."""
+        rates = RateLoop(self.vehicle, self.handling, self.period + TICK / 2, GAINS)
+        return Prepared(Geometric(rates, self.period), estimate)
 
     def columns(self, state: State, command: Vector) -> dict[str, Scalar]:
         names = (

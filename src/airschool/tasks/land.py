@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import jax.numpy as jnp
 
-from airschool.control.controller import Controller
+from airschool.control.controller import Controller, Prepared
 from airschool.control.geometric import Geometric
 from airschool.core.measure import Measure
 from airschool.core.random import Random
@@ -31,18 +31,11 @@ def descent(error: Vector) -> Scalar:
     return clip(-0.15 - 1.5 * (error.z - funnel), -1.0, 1.0)
 
 
-class Lander(Controller):
-    """The baseline: the geometric controller, over the pad and at the speed of a good approach."""
-
-    inner: Geometric
-
-    def initial_memory(self) -> Any:
-        return self.inner.initial_memory()
-
-    def act(self, memory: Any, readings: Readings) -> tuple[Any, Vector]:
-        error = readings.position - readings.target.position
-        level_with_us = readings.target.position + UP * error.z
-        return self.inner.act(memory, readings._replace(target=Target(level_with_us, UP * descent(error))))
+def approaching(readings: Readings) -> Readings:
+    """What the baseline is told to do: be over the pad, at the speed of a good approach."""
+    error = readings.position - readings.target.position
+    level_with_us = readings.target.position + UP * error.z
+    return readings._replace(target=Target(level_with_us, UP * descent(error)))
 
 
 class Land(MultirotorTask):
@@ -114,4 +107,4 @@ class Land(MultirotorTask):
         return Scene((outlines.pad(self.tolerance), *scene.shapes), extent=scene.extent)
 
     def baseline(self) -> Controller:
-        return Lander(Geometric(self.rate_loop(), self.period))
+        return Prepared(Geometric(self.rate_loop(), self.period), approaching)

@@ -203,6 +203,10 @@ class MultirotorTask(Task):
     def privileged(self, state: Flight) -> jax.Array:
         return Vector(self.error(state).norm(), state.variation.mass, *state.rotor_speeds).array()
 
+    def any_vehicle(self) -> tuple[float, float] | None:
+        """For a policy that is not trained for `vehicle` alone, the range of masses that it flies."""
+        return None
+
     def baseline(self) -> Controller:
         return Geometric(self.rate_loop(), self.period)
 

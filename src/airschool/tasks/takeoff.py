@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from airschool.control.controller import Controller
+from airschool.control.procedure import Instruments, Procedure
 from airschool.core.actions import Actions, Continuous, Discrete
 from airschool.core.errors import InputError
 from airschool.core.measure import Measure
@@ -17,14 +18,14 @@ from airschool.core.random import Random
 from airschool.core.scene import Scene, rows
 from airschool.core.settings import Span, derived, setting
 from airschool.core.trees import any_of
-from airschool.core.vector import Scalar, Vector, clip
+from airschool.core.vector import Scalar, Vector
 from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Task
 from airschool.vehicles import outlines
 from airschool.vehicles.aeroplane import Aeroplane, AeroplaneState
 from airschool.vehicles.aeroplane_file import AeroplaneFile
 from airschool.vehicles.atmosphere import SEA_LEVEL_DENSITY, Weather
-from airschool.vehicles.body import GRAVITY
+from airschool.vehicles.field_length import least_distance
 from airschool.vehicles.form import VehicleFile
 
 HEIGHT = 25.0  # m
@@ -38,17 +39,6 @@ class Departure(NamedTuple):
     weather: Weather
     impact: Scalar = 0.0  # m/s, at which it came down in the last step
     spoiled: Scalar = False  # whether it has passed a limit; only a practice flight carries on from there
-
-
-class Instruments(NamedTuple):
-    speed: Scalar  # the airspeed, over the stall speed at this mass
-    attack: Scalar  # rad
-    pitch: Scalar  # rad
-    height: Scalar  # m
-    climb: Scalar  # m/s
-    headwind: Scalar  # m/s
-    load: Scalar  # the mass, over the most
-    density: Scalar  # over that at sea level
 
 
 class Takeoff(Task):
@@ -107,7 +97,9 @@ class Takeoff(Task):
     def check(self) -> None:
         """Finds by energy, flattering the aircraft, the distance that the worst of the episodes needs."""
         weather = Weather.at(self.elevation[1], self.warming[1], self.headwind[0])
-        needed = float(jax.jit(least_distance)(self.vehicle, self.vehicle.mass * self.load[1], weather))
+        needed = float(
+            jax.jit(least_distance)(self.vehicle, self.vehicle.mass * self.load[1], weather, HEIGHT)
+        )
         if needed > self.runway:
             shortfall = (
                 f"needs at least {needed:,.0f} m" if np.isfinite(needed) else "has too little thrust to climb"
@@ -281,44 +273,3 @@ class Takeoff(Task):
                 lambda task: task.vehicle.engine.static_thrust, self, thrust * (1 - level)
             ),
         }
-
-
-class Procedure(Controller):
-    """The baseline: full thrust, rotate at a set multiple of the stall speed, then pitch up to climb.
-
-    Like a pilot, it gives way before the tail strikes, the wing stalls or the speed falls below the safe one.
-    """
-
-    vehicle: Aeroplane
-    period: Scalar
-
-    def initial_memory(self) -> float:
-        return 0.0
-
-    def act(self, last_speed: Scalar, seen: Instruments) -> tuple[Scalar, Vector]:
-        vehicle = self.vehicle
-        tail = vehicle.tail_angle + seen.height / vehicle.tail_arm - seen.pitch
-        room = jnp.minimum(tail, vehicle.stall_angle - seen.attack) - 0.005
-        coming_speed = seen.speed + (seen.speed - last_speed) * (4.0 / self.period)
-        room = jnp.minimum(room, 0.3 * (coming_speed - vehicle.safe_speed - 0.01))
-        elevator = jnp.minimum(vehicle.climb_pitch - seen.pitch, room) / (vehicle.pitch_rate * self.period)
-        rotating = (seen.speed >= vehicle.rotate_at) | (seen.height > 0)
-        return seen.speed, Vector(1.0, jnp.where(rotating, clip(elevator, -1.0, 1.0), 0.0))
-
-
-def least_distance(vehicle: Aeroplane, mass: Scalar, weather: Weather) -> jax.Array:
-    """To roll up to the safe speed and climb 25 m at it, with only a roll's drag; infinite if it cannot."""
-    safe = vehicle.safe_speed * vehicle.stall_speed(mass, weather)
-    speeds = jnp.linspace(0, jnp.maximum(safe - weather.headwind, 0.0), 200)
-    rolling = AeroplaneState(Vector(0.0, 0.0), Vector(speeds, 0.0), vehicle.ground_pitch, mass)
-    force, thrust = vehicle.forces(rolling, 1.0, weather)
-    pushing = force.x - vehicle.friction * jnp.maximum(-force.y, 0.0)
-    pressure = 0.5 * weather.density * vehicle.area * safe**2
-    climbing = (
-        thrust[-1] - pressure * vehicle.zero_drag - vehicle.induced_drag * (mass * GRAVITY) ** 2 / pressure
-    )
-    distance = (
-        jnp.trapezoid(mass * speeds / pushing, speeds)
-        + HEIGHT * mass * GRAVITY / pushing[-1] * speeds[-1] / safe
-    )
-    return jnp.where((pushing.min() > 0) & (climbing > 0), distance, jnp.inf)

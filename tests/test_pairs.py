@@ -1,0 +1,65 @@
+"""What holds for every task and learner. benchmarks/pairs.py goes further, and trains each pair."""
+
+import itertools
+
+import jax
+import numpy as np
+import pytest
+from helpers import make_config
+
+from airschool import InputError
+from airschool.core import settings
+from airschool.learners.replay import set_apart
+from airschool.runs import driver
+from airschool.runs.config import Config
+from airschool.runs.names import LEARNERS, TASKS
+
+KINDS = "linear", "mlp", "gru", "spiking", "set"
+
+
+def traced(config):
+    arguments = config.learner, config.task.practice(), *set_apart(config.initial_state())
+    return jax.jit(driver.iterate).trace(*arguments, 0.0)
+
+
+@pytest.mark.parametrize(("place", "task"), enumerate(TASKS))
+def test_a_pair_is_refused_with_a_remedy_or_can_be_compiled(place, task):
+    accepted = []
+    for learner, kind in itertools.product([name for name in LEARNERS if name != "distill"], KINDS):
+        try:
+            accepted.append(make_config(task, {"network.kind": kind}, learner))
+        except InputError as error:
+            assert "Use " in str(error) or "such as" in str(error)
+    config = accepted[7 * place % len(accepted)]  # A different pair for each task.
+    (_, after), _ = traced(config).out_info
+    before = set_apart(config.initial_state())[1]
+    assert jax.tree.map(np.shape, before) == jax.tree.map(lambda leaf: leaf.shape, after)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_other_numbers_need_no_other_program(task):
+    """JAX compiles again exactly when the form of the arguments changes."""
+
+    def form(config):
+        leaves, structure = jax.tree.flatten(
+            (
+                config.learner,
+                config.task,
+                config.task.practice(),
+                config.task.baseline(),
+                config.initial_state(),
+            )
+        )
+        return structure, [jax.typeof(leaf) for leaf in leaves]
+
+    usual = make_config(task)
+    free = {
+        f"{section}.{key}": 0.99 * getattr(owner, field.name)
+        for section in ("task", "learner")
+        for key, owner, field in settings.declared(getattr(usual, section))
+        if field.name in ("learning_rate", "discount") or key.startswith("reward.")
+    }
+    if usual.vehicle:
+        free |= {"vehicle.mass": 1.02 * usual.vehicle.mass, "vehicle.name": "another"}
+    other = Config.resolve(task, None, None, 5, free | {"learner.iterations": 7}, None)
+    assert form(other) == form(usual)
