@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from airschool.cli import main
 from airschool.runs.run import Run
+from airschool.sweeps.study import Study
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -45,6 +46,7 @@ def test_documented_commands_run(page, tmp_path, monkeypatch):
         monkeypatch.setattr(main, "_train", lambda run: None)
         monkeypatch.setattr(Run, "evaluate", lambda run, episodes, seed, settings: run.config.world(settings))
         monkeypatch.setattr(main.printing, "comparison", lambda result: None)
+        monkeypatch.setattr(Study, "finish", lambda *_: {"report": None, "failures": {}})
     for words in commands(page):
         quick = ["--set", "learner.iterations=50", "--set", "learner.quick_compile=true"] * (
             words[0] == "distill"

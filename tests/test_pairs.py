@@ -22,7 +22,7 @@ def traced(config):
     return jax.jit(driver.iterate).trace(*arguments, 0.0)
 
 
-@pytest.mark.parametrize(("place", "task"), enumerate(TASKS))
+@pytest.mark.parametrize(("place", "task"), [*enumerate(TASKS)])
 def test_a_pair_is_refused_with_a_remedy_or_can_be_compiled(place, task):
     accepted = []
     for learner, kind in itertools.product([name for name in LEARNERS if name != "distill"], KINDS):
@@ -33,7 +33,7 @@ def test_a_pair_is_refused_with_a_remedy_or_can_be_compiled(place, task):
     config = accepted[7 * place % len(accepted)]  # A different pair for each task.
     (_, after), _ = traced(config).out_info
     before = set_apart(config.initial_state())[1]
-    assert jax.tree.map(np.shape, before) == jax.tree.map(lambda leaf: leaf.shape, after)
+    assert [*map(np.shape, jax.tree.leaves(before))] == [leaf.shape for leaf in jax.tree.leaves(after)]
 
 
 @pytest.mark.parametrize("task", TASKS)

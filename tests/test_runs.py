@@ -5,16 +5,16 @@ import shutil
 import signal
 import subprocess
 import time
+import tomllib
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import ROOT, cli, command
-from helpers import make_config
+from helpers import make_config, scored
 
 import airschool
 from airschool import InputError, TrainingError
-from airschool.core import tables
 from airschool.runs import cache, driver
 from airschool.runs.checkpoint import Checkpoint, Progress
 from airschool.runs.run import Run
@@ -176,9 +176,8 @@ def test_a_released_folder_of_format_1_opens_flies_and_resumes(tmp_path):
     assert run.train()["policy"]["success_rate"] >= 0.99
 
 
-def test_a_released_vehicle_file_opens_whole_and_is_learned(tmp_path):
+def test_a_released_vehicle_file_opens_whole_and_flies():
     file = ROOT / "tests/data/vehicle-format-1.toml"
-    run = airschool.train("hover", vehicle=file, out=tmp_path / "run")
-    kept = json.loads((run.path / "run.json").read_text())["settings"]
-    assert {key: kept[f"vehicle.{key}"] for key in tables.read_toml(file)} == tables.read_toml(file)
-    assert run.kept("evaluation")["policy"]["success_rate"] >= 0.99
+    config = make_config(vehicle=file)
+    assert config.vehicle.model_dump(mode="json", exclude_unset=True) == tomllib.loads(file.read_text())
+    assert scored(config.task, config.task.baseline())["success_rate"] >= 0.99

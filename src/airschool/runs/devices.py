@@ -31,7 +31,7 @@ def for_job(asked: str, episodes: int, weights: int = 0) -> Device:
     """`asked` is "cpu", "gpu" or "auto"."""
     if asked == "gpu" and not gpu():
         raise InputError(
-            "JAX finds no GPU. Install one's support with `pip install 'airschool[cuda]'`, or leave "
+            "JAX finds no GPU. Install the cuda extra (in a clone: pip install '.[cuda]'), or leave "
             "learner.device out."
         )
     large = episodes >= WIDE_BATCH or weights >= LARGE_NETWORK

@@ -105,7 +105,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("A cluster needs Dask: pip install 'airschool[cluster]'") from None
+            raise InputError("This needs the cluster extra. In a clone: pip install '.[cluster]'") from None
         try:
             self._client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
