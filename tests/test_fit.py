@@ -7,12 +7,13 @@ import zlib
 import jax
 import numpy as np
 import pytest
-from helpers import array, block, hovering, make_config
+from helpers import IDEAL, array, block, hovering, make_config, trained
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from airschool import InputError
+from airschool.cli import vehicles
 from airschool.cli.main import app
 from airschool.core.trees import settled
 from airschool.core.vector import UP, ZERO, Vector
@@ -230,3 +231,17 @@ def test_the_binary_reader_returns_what_was_written_and_notices_any_damage(recor
         # With a checksum that fits, it may be read or refused, but raises nothing else.
         with contextlib.suppress(InputError):
             sd_card.decode(damaged[:-4] + struct.pack("<I", zlib.crc32(damaged[:-4])), "it")
+
+
+@pytest.mark.parametrize(("gust", "tolerance"), [(0.0, 0.02), (1.0, 0.12)])
+def test_a_gentle_flight_with_delay_and_gusts_does_not_mislead(gust, tolerance, tmp_path):
+    world = {key: 0.0 for key in IDEAL if "randomise" in key} | {"task.duration": 60, "task.wind.gust": gust}
+    run = trained("track")
+    columns = run.fly(settings=world | {"task.wind.speed": 0.0})
+    (tmp_path / "log.csv").write_text(as_csv(zip(*columns.values(), strict=True), ",".join(columns)))
+    start = make_config(settings=TRUTH).vehicle
+    fitted, truth = fit(start, vehicles._log([tmp_path / "log.csv"], start, None)).file, run.config.vehicle
+    slopes = (each.motor.thrust[1] + 2 * 0.78 * each.motor.thrust[2] for each in (fitted, truth))
+    assert next(slopes) == pytest.approx(next(slopes), rel=tolerance)
+    assert fitted.motor.lag == pytest.approx(truth.motor.lag, rel=tolerance)
+    assert fitted.inertia[:2] == pytest.approx(truth.inertia[:2], rel=0.03)

@@ -249,7 +249,7 @@ def _exit_now(status: int) -> None:
 
 def main() -> None:
     # Importing and tracing make many lasting objects, which the collector would visit again and again.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     warnings.showwarning = lambda message, *_, **__: printing.error(f"Warning: {message}")
     try:
         app()

@@ -18,6 +18,7 @@ from airschool.fitting.parameters import (
     INERTIAS,
     MOTORS,
     NAMES,
+    RESPONSE,
     STEADIED,
     TORQUES,
     Fit,
@@ -73,6 +74,9 @@ def fit(file: MultirotorFile, log: Log) -> Fit:
         errors.update(found.errors)
 
     keep(solved(_forces, FORCES, left_out))
+    if "velocity" in signals and not top_speed and _refutes(quick := solved(_quick_forces, RESPONSE), values):
+        keep(quick)
+        keep(solved(_forces, FORCES, RESPONSE))
     if errors["thrust"] is None:
         raise InputError(
             "The log does not even determine the thrust. Check the vehicle's mass, and the log's columns "
@@ -82,6 +86,11 @@ def fit(file: MultirotorFile, log: Log) -> Fit:
         keep(solved(_motors, MOTORS))
     turning = solved(_quick_turns, INERTIAS)
     unexplained = _unexplained_axes(values | turning.values, start, hover, signals, starts)
+    roll, pitch, yaw = adjusted(start, hover, values | turning.values).inertia
+    # No flat body has such a yaw inertia, so the little that hints at it in this log is misleading.
+    unexplained += ["inertia_z"] * bool(
+        turning.errors["inertia_z"] and not max(roll, pitch) < yaw < roll + pitch
+    )
     keep(solved(_quick_turns, INERTIAS, unexplained) if unexplained else turning)
     keep(solved(_slow_turns, TORQUES, left_out))
     vehicle, steadied = jax.tree.map(float, adjusted(start, hover, values)), None
@@ -99,6 +108,16 @@ def _with_changes(stage: Stage) -> Callable[..., jax.Array]:
         return stage(adjusted(start, hover, {**known, **changes}), {**known, **changes}, *data)
 
     return residuals
+
+
+def _refutes(quick: Estimate, values: Parameters) -> bool:
+    """Quick forces feel more noise than slow ones, so they are preferred only where those are clearly
+    wrong.
+    """
+    errors = {name: error for name in ("lag", "thrust_slope") if (error := quick.errors[name])}
+    return len(errors) == 2 and any(
+        abs(quick.values[name] - values[name]) > 3 * errors[name] for name in errors
+    )
 
 
 def _unexplained_axes(values: Parameters, *data: Any) -> list[str]:
@@ -157,6 +176,14 @@ def _forces(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: 
     speeds = replay.halfway_speeds(vehicle, signals)
     lift = vehicle.thrusts(Vector(*(speeds[starts] + speeds[starts + 1]).T / 2)).sum() / vehicle.mass
     return (lift - signals["accelerometer"][starts + 1, 2])[:, None]
+
+
+def _quick_forces(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:
+    """One span less the next, which cancels a gust. A controller pushes against gusts, so over longer
+    spans its pushes seem to do less than they really do.
+    """
+    first, both = _misses(vehicle, changes, signals, starts, "velocity", 3, 6)
+    return both - 2 * first
 
 
 def _quick_turns(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:

@@ -26,6 +26,7 @@ FORCES = {
     "lag_falling": 0.1,
     "thrust_bend": 0.1,
 }
+RESPONSE = {"lag": 0.25, "thrust_slope": 0.1, "delay": 1.0, "lag_falling": 0.1, "thrust_bend": 0.1}
 INERTIAS = {"inertia_x": 0.25, "inertia_y": 0.25, "delay": 1.0, "yaw_torque": 0.25, "inertia_z": 0.05}
 TORQUES = dict.fromkeys(("centre_x", "centre_y", "spin_balance", "drag_height"), 0.25)
 STEADIED = {"drag_height": 10.0, "damping": 10.0}

@@ -43,7 +43,7 @@ def evaluation(run: Run) -> dict[str, Any]:
     if kept := run.kept("evaluation"):
         return kept
     task, policy = run.config.task, run.controller()
-    return Comparison(task, policy, task.baseline(), QUICK).run(policy, QUICK, seed=0)
+    return Comparison(task, policy, task.baseline(), batch=QUICK).run(policy, QUICK, seed=0)
 
 
 def _results(run: Run) -> list[Section]:

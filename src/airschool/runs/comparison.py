@@ -18,6 +18,7 @@ from airschool.runs.config import check_seed
 from airschool.tasks.task import Task
 
 BATCH = 1024  # Always the same, so that any number of episodes uses one program and bounded memory.
+MANY_EPISODES = 30_000  # Past this, a faster program repays its slower compiling.
 MAX_EPISODES = 10_000_000
 
 
@@ -25,15 +26,21 @@ class Comparison:
     """Compiles as soon as it is made, which lets that overlap with training."""
 
     def __init__(
-        self, world: Task, policy: NeuralController, baseline: Controller | None, batch: int = BATCH
+        self,
+        world: Task,
+        policy: NeuralController,
+        baseline: Controller | None,
+        episodes: int = 0,
+        batch: int = BATCH,
     ) -> None:
         self._world, self._baseline, self._batch = world, baseline, batch
+        effort: compiler.Effort = "full" if episodes > MANY_EPISODES else "least"
         seeds = evaluation.seeds(0, batch)
         starts = blank(evaluation.begin, world, seeds)
         self._begin = compiler.prepare(evaluation.begin, world, seeds, effort="none")
-        self._fly_policy = compiler.prepare(evaluation.fly, world, Watched(policy), starts, effort="least")
+        self._fly_policy = compiler.prepare(evaluation.fly, world, Watched(policy), starts, effort=effort)
         self._fly_baseline = (
-            compiler.prepare(evaluation.fly, world, baseline, starts, effort="least") if baseline else None
+            compiler.prepare(evaluation.fly, world, baseline, starts, effort=effort) if baseline else None
         )
 
     def run(self, policy: NeuralController, episodes: int, seed: int) -> dict[str, Any]:

@@ -114,7 +114,9 @@ class Run:
         """
         episodes, seed = check_request(episodes, seed)
         world, policy = self.config.world(settings or {}), self.controller()
-        return Comparison(world, policy, self.config.baseline(settings or {})).run(policy, episodes, seed)
+        return Comparison(world, policy, self.config.baseline(settings or {}), episodes).run(
+            policy, episodes, seed
+        )
 
     def fly(self, seed: int = 0, settings: Mapping[str, Any] | None = None) -> dict[str, np.ndarray]:
         """The first episode that `evaluate` flies with this seed, as named columns."""

@@ -6,6 +6,7 @@ import os
 import queue
 import signal
 import threading
+import time
 from concurrent.futures import BrokenExecutor, Future
 from pathlib import Path
 from typing import Protocol
@@ -22,6 +23,8 @@ from airschool.sweeps import trial
 ATTEMPTS = 3  # at a trial whose worker dies
 WORKER_BYTES = 1.5e9  # of memory, which sets the default number of processes on a small machine
 MAX_WORKERS = 1024
+
+Started = tuple[Future[None], Path]
 
 
 class Workers(Protocol):
@@ -48,6 +51,7 @@ class Pool:
         self._count = count or min(loky.cpu_count(), room)
         self._idle: queue.SimpleQueue[loky.ProcessPoolExecutor] = queue.SimpleQueue()
         self._started: list[loky.ProcessPoolExecutor] = []
+        self._first: Started | None = None
         self._closed = False
 
     def slots(self) -> int:
@@ -55,12 +59,18 @@ class Pool:
 
     def submit(self, path: Path, source: Source, ranked: bool) -> Future[None]:
         task = f"{source.origin.file}:{source.name}" if source.origin else None
-        return in_background(self._train, path.resolve(), task, ranked)
+        job = in_background(self._train, path.resolve(), task, ranked, self._first)
+        self._first = self._first or (job, path)
+        return job
 
-    def _train(self, path: Path, task: str | None, ranked: bool) -> None:
+    def _train(self, path: Path, task: str | None, ranked: bool, first: Started | None) -> None:
         for _ in range(ATTEMPTS):
             process = self._free_process()
             with contextlib.suppress(BrokenExecutor):
+                process.submit(os.getpid)  # Starts the process, which imports while it waits.
+                # The first trial compiles on every core, and leaves its programs in the cache for the rest.
+                while first and not (first[0].done() or (first[1] / "metrics.jsonl").exists()):
+                    time.sleep(0.05)
                 job = process.submit(trial.train, path, task, ranked)
                 if not isinstance(job.exception(), BrokenExecutor):
                     self._idle.put(process)
