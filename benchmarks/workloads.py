@@ -18,7 +18,7 @@ def _hover():
     return Config.resolve("hover", None, None, 0, {}, None).task
 
 
-def airschool_physics(vehicles):
+def airschool_physics(vehicles, platform="cpu"):
     """The multirotor alone. Every parameter is an array, with its own value for each vehicle."""
     import jax
 
@@ -27,10 +27,10 @@ def airschool_physics(vehicles):
     from airschool.runs import compiler
     from airschool.vehicles.multirotor import MultirotorState
 
-    task, generator = _hover(), np.random.default_rng(0)
-    flights = compiler.jit(evaluation.begin)(task, evaluation.seeds(0, vehicles)).state
+    task, generator, device = _hover(), np.random.default_rng(0), jax.devices(platform)[0]
+    flights = compiler.jit(evaluation.begin, device=device)(task, evaluation.seeds(0, vehicles)).state
     fleet, commands = jax.tree.map(
-        lambda value: jax.numpy.float32(value * generator.uniform(0.99, 1.01, vehicles)),
+        lambda value: jax.device_put(np.float32(value * generator.uniform(0.99, 1.01, vehicles)), device),
         (task.vehicle, task.handling.hover_speeds),
     )
 
@@ -39,7 +39,7 @@ def airschool_physics(vehicles):
         return jax.lax.fori_loop(0, STEPS, lambda _, states: step(fleet, states, commands), states)
 
     states = MultirotorState(flights.body, flights.rotor_speeds)
-    program = compiler.prepare(fly, fleet, states, commands).result()
+    program = compiler.prepare(fly, fleet, states, commands, device=device).result()
     return lambda: jax.block_until_ready(program(fleet, states, commands)) and STEPS * vehicles
 
 
@@ -122,13 +122,13 @@ def pybullet_single(vehicles):
     return _stepping(HoverAviary(), vehicles)
 
 
-def crazyflow_physics(vehicles):
+def crazyflow_physics(vehicles, platform="cpu"):
     """Its fastest setting with rotor dynamics: Euler steps, rotor commands, no controller."""
     import jax
     from crazyflow.control import Control
     from crazyflow.sim import Sim
 
-    sim = Sim(n_worlds=vehicles, drone="cf2x_L250", dynamics="first_principles", control=Control.rotor_vel)
+    sim = Sim(n_worlds=vehicles, drone="cf2x_L250", dynamics="first_principles", control=Control.rotor_vel, device=platform)
     sim.rotor_vel_control(np.full((vehicles, 1, 4), 20_000.0))
 
     def run():
