@@ -82,9 +82,9 @@ class Pool:
             raise TrainingError("The sweep was stopped.")
         with contextlib.suppress(queue.Empty):
             return self._idle.get_nowait()
-        process = loky.ProcessPoolExecutor(
-            1, initializer=_serve, initargs=(os.getpid(),), env=devices.SHARING
-        )
+        # By default, loky takes the growth from loading JAX for a leak, and restarts after every trial.
+        settings = devices.SHARING | {"LOKY_MAX_MEMORY_LEAK_SIZE": str(WORKER_BYTES)}
+        process = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=settings)
         self._started.append(process)
         return process
 
