@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from conftest import ROUGH
 from helpers import MULTIROTORS, hovering, make_config, ring
 
 import airschool
@@ -27,7 +28,7 @@ def test_a_users_hexacopter_needs_no_tuning(tmp_path):
         "mass = 3.0\ninertia = [0.05, 0.05, 0.09]\n[motor]\n"
         f"thrust = [0, 1, 12]\ntorque_per_thrust = 0.02\nlag = [0.04, 0.08]\n{rotors}"
     )
-    run = airschool.train("hover", vehicle=file, out=tmp_path / "run")
+    run = airschool.train("hover", vehicle=file, settings=ROUGH, out=tmp_path / "run")
     file.unlink()
     result = airschool.load(run.path).evaluate()
     assert min(result["policy"]["success_rate"], result["baseline"]["success_rate"]) >= 0.99

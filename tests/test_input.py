@@ -1,6 +1,7 @@
 """Bad input gets one clear error, and nothing is written."""
 
 import pytest
+from conftest import ROUGH
 from helpers import make_config, ring
 
 import airschool
@@ -39,7 +40,7 @@ SAME_SIDE_SPINS = [
         ({"settings": {"vehicle.rotor": ring(3)}}, "cannot be controlled"),
         ({"settings": {"vehicle.motor.torque_per_thrust": 0}}, "yaw cannot be controlled"),
         ({"settings": {"vehicle.centre_of_mass": [0.03, 0, 0]}}, "cannot hover level"),
-        ({"settings": {"learner.envs": 2**16, "learner.window": 10**5}}, "GB of memory"),
+        ({"settings": ROUGH | {"learner.envs": 2**16, "learner.window": 10**5}}, "GB of memory"),
     ],
 )
 def test_refused_with_nothing_written(arguments, message, tmp_path):

@@ -9,7 +9,7 @@ import sys
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import ROOT, cli
+from conftest import ROOT, ROUGH, cli
 from helpers import make_config
 from probes import Mirror
 
@@ -22,7 +22,7 @@ EXAMPLES = ROOT / "examples"
 
 def test_the_high_hover_example(tmp_path):
     run = airschool.train(
-        f"{EXAMPLES / 'high_hover.py'}:HighHover", settings={"task.height": 6.5}, out=tmp_path
+        f"{EXAMPLES / 'high_hover.py'}:HighHover", settings=ROUGH | {"task.height": 6.5}, out=tmp_path
     )
     flight = run.fly()
     assert len(flight["z_m"]) == 600 and flight["z_m"][-1] == pytest.approx(6.5, abs=0.05)
@@ -56,12 +56,7 @@ def test_the_own_loop_example(tmp_path):
 
 
 def test_the_write_up_example_has_its_networks(tmp_path):
-    brief = {
-        "learner.iterations": 2,
-        "learner.updates": 2,
-        "learner.quick_compile": True,
-        "learner.capacity": 1024,
-    }
+    brief = {"learner.iterations": 2, "learner.updates": 2, "learner.capacity": 1024}
     run = airschool.train("course", config=EXAMPLES / "write_up.toml", settings=brief, out=tmp_path)
     actor, (critic,) = (
         airschool.load(tmp_path).controller().policy.network,

@@ -10,7 +10,7 @@ import tomllib
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import ROOT, cli, command
+from conftest import ROOT, ROUGH, cli, command
 from helpers import make_config, scored
 
 import airschool
@@ -91,7 +91,7 @@ def test_divergence_stops_training_and_keeps_the_last_good_policy(tmp_path, monk
 
     monkeypatch.setattr(driver, "iterate", poisoned)
     with pytest.raises(TrainingError, match="diverged in iteration 51"):
-        airschool.train("hover", out=tmp_path)
+        airschool.train("hover", settings=ROUGH, out=tmp_path)
     assert airschool.load(tmp_path).progress.iterations == 50
 
 

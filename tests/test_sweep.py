@@ -173,6 +173,7 @@ def test_a_stopped_search_resumes_and_keeps_its_finished_trials(stop, tmp_path):
     assert (
         resumed.returncode == 0 and "ranked first" in resumed.stdout and first.stat().st_mtime_ns == written
     )
+    assert "restarted" not in resumed.stderr  # A worker serves trial after trial.
     points = json.loads((tmp_path / "s/summary.json").read_text())["points"]
     distances = [abs(point["settings"]["task.offset"] - 0.3) for point in points]
     assert len(set(distances)) == 4 and distances[0] < min(distances) + 0.01

@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from conftest import ROUGH
 from helpers import IDEAL, array, make_config, scored, trained
 
 import airschool
@@ -38,7 +39,7 @@ def test_the_figure_of_eight_is_tracked_unseen():
 
 
 def test_thrust_and_rates_fly_too_and_the_pilot_still_gives_motors(tmp_path):
-    run = airschool.train("hover", settings={"task.control": "rates"}, out=tmp_path)
+    run = airschool.train("hover", settings=ROUGH | {"task.control": "rates"}, out=tmp_path)
     assert run.evaluate()["policy"]["success_rate"] >= 0.99
     motors = run.pilot().act(
         position=[0, 0, 0], quaternion=[1, 0, 0, 0], velocity=[0, 0, 0], body_rate=[0, 0, 0], target=[0, 0, 0]
