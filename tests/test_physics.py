@@ -12,7 +12,7 @@ from airschool.core.rotation import Quaternion
 from airschool.core.vector import ZERO, Vector
 from airschool.sensors.delay import DelayLine
 from airschool.vehicles.body import GRAVITY, Body, meet_ground
-from airschool.vehicles.handling import Handling
+from airschool.vehicles.handling import Handling, speeds_for
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
 from airschool.vehicles.wind import Wind
 
@@ -228,3 +228,11 @@ def test_agility_is_the_most_that_the_mixer_can_give():
     np.testing.assert_allclose(
         array(vehicle.torque(thrusts) / vehicle.inertia), [handling.agility.x, 0, 0], atol=1e-9
     )
+
+
+@pytest.mark.parametrize("curve", [[0, 0, 0.12], [0, 0.12, 0], [0, 0.15, -0.03], [0.0245, -0.0126, 0.122]])
+def test_the_thrust_curve_is_inverted_down_to_rest_in_single_precision(curve):
+    vehicle = make_vehicle({"motor.thrust": curve})
+    wanted = Vector(*(curve[0] + gain for gain in (0, 1e-9, 0.01, 0.1)))
+    speeds = jax.jit(speeds_for)(vehicle, wanted)
+    np.testing.assert_allclose(array(vehicle.thrusts(speeds)), array(wanted), atol=1e-7)

@@ -148,6 +148,11 @@ def test_a_trial_that_always_kills_its_worker_fails_and_can_be_tried_again(tmp_p
     assert not airschool.resume_sweep(tmp_path / "s", WELL)["failures"]
 
 
+def test_one_worker_serves_seed_after_seed(tmp_path):
+    done = cli("sweep", "hover", "--seeds", 2, "--workers", 1, cwd=tmp_path)
+    assert done.returncode == 0 and "2 of 2 seeds" in done.stdout and "restarted" not in done.stderr
+
+
 def test_a_sweep_never_runs_a_file_that_it_names(tmp_path):
     (tmp_path / "sweep.json").write_text(plan(WELL).model_dump_json())
     with pytest.raises(airschool.InputError, match="Unknown task"):
@@ -173,7 +178,6 @@ def test_a_stopped_search_resumes_and_keeps_its_finished_trials(stop, tmp_path):
     assert (
         resumed.returncode == 0 and "ranked first" in resumed.stdout and first.stat().st_mtime_ns == written
     )
-    assert "restarted" not in resumed.stderr  # A worker serves trial after trial.
     points = json.loads((tmp_path / "s/summary.json").read_text())["points"]
     distances = [abs(point["settings"]["task.offset"] - 0.3) for point in points]
     assert len(set(distances)) == 4 and distances[0] < min(distances) + 0.01

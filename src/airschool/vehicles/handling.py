@@ -76,11 +76,13 @@ class Handling(NamedTuple):
 def speeds_for(vehicle: Multirotor, thrusts: Vector) -> Vector:
     """The rotor speeds that give `thrusts`, which must be no less than the thrust at rest."""
     constant, linear, square = vehicle.thrust_curve
+    # A fitted curve may dip before it rises. This is the speed at which it regains its thrust at rest.
+    dip = (abs(linear) - linear) / (2 * abs(square) + 1e-12)
 
     def invert(thrust: Scalar) -> Scalar:
         # This form of the root also holds for a straight line; the offset keeps it defined at rest.
         gain = abs(thrust - constant) + 1e-12
-        return 2 * gain / (linear + abs(linear * linear + 4 * square * gain) ** 0.5)
+        return dip + 2 * gain / (abs(linear) + abs(linear * linear + 4 * square * gain) ** 0.5)
 
     return (thrusts / vehicle.thrust_scale).map(invert)
 
