@@ -21,9 +21,9 @@ os.environ["AIRSCHOOL_CACHE"] = str(ROOT / ".pytest_cache" / "airschool")
 # Compiling is most of the tests' time, and most of their programs run for a moment. Training with
 # `quick_compile`, and the commands' evaluations, keep the options that users get.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
-REAL, QUICKEST = compiler._options("less"), compiler._options("none")
-QUICKEST["xla_cpu_parallel_codegen_split_count"] = 1  # The other core is running tests too.
-compiler._options = lambda effort: REAL if effort == "less" else QUICKEST
+REAL_OPTIONS = compiler._options
+QUICKEST = REAL_OPTIONS("none") | {"xla_cpu_parallel_codegen_split_count": 1}  # The other core is busy too.
+compiler._options = lambda effort: REAL_OPTIONS(effort) if effort == "less" else QUICKEST
 ROUGH = {"learner.quick_compile": False}  # Here that compiles soonest, which suits a short training.
 gc.set_threshold(500_000)
 

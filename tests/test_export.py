@@ -81,7 +81,7 @@ def test_c_and_onnx_equal_the_pilot_and_refuse_what_is_not_finite(case):
     before = [memory.copy() for memory in exports.memories]
     for name in exports.step.inputs:
         for bad in np.nan, -np.inf, 1e20:
-            commands, failed = exports(steps[0] | {name: np.append(steps[0][name][:-1], bad)})
+            commands, failed = exports(steps[0] | {name: np.append(steps[0][name][:-1], [bad])})
             assert failed and (commands == exports.step.fallback).all()
     assert all((now == was).all() for now, was in zip(exports.memories, before, strict=True))
 

@@ -100,8 +100,8 @@ def test_manoeuvres_go_round_a_pole_but_a_touch_can_strike_it():
 def test_a_second_strike_ends_the_game():
     task = make_config("herd").task
     game = task.reset(Random(Seed()))
-    ended = [task.endings(game._replace(drone=game.drone._replace(strikes=n)))["struck_out"] for n in (1, 2)]
-    assert ended == [False, True]
+    struck = game._replace(drone=game.drone._replace(strikes=np.array([1, 2])))
+    assert task.endings(struck)["struck_out"].tolist() == [False, True]
 
 
 def test_a_batch_plays_the_same_games_as_one_at_a_time():

@@ -44,7 +44,7 @@ def jit(
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     device = device or devices.cpu()
     sides = ("in_shardings", "out_shardings") if device != jax.devices()[0] else ()
-    placement: dict[str, Any] = dict.fromkeys(sides, jax.sharding.SingleDeviceSharding(device))
+    placement: dict[str, Any] = dict.fromkeys(sides, jax.sharding.make_single_device_sharding(device))
     options = _options(effort) if _tunable(device) else None
     return jax.jit(function, donate_argnums=donate, compiler_options=options, **placement)
 
