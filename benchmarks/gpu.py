@@ -23,11 +23,12 @@ TRAINED = Path(__file__).parents[1] / "tests/data/trained"
 ROUNDS = 5
 LEARNING = [
     *(("hover", "bptt", {"learner.envs": envs}) for envs in (64, 256, 1024, 4096)),
-    *(("hover", "ppo", {"learner.envs": envs}) for envs in (384, 1536, 6144)),
+    *(("hover", "ppo", {"learner.envs": envs}) for envs in (384, 1536)),
+    *(("hover", "ppo", {"learner.device": "gpu", "learner.envs": envs}) for envs in (8192, 32768)),
     ("hover", "td3", {}),
-    ("hover", "td3", {"network.widths": "256,256"}),
+    ("hover", "td3", {"network.widths": (256, 256)}),
     ("hover", "es", {}),
-    *((task, None, {}) for task in TASKS if task in ("adapt-any", "pursuit", "takeoff", "herd-one", "herd")),
+    *((task, None, {}) for task in ("adapt-any", "pursuit", "herd-one", "herd")),
 ]
 
 
@@ -103,16 +104,22 @@ def iteration(task, learner, settings, device):
 
 def learning():
     print("| Learning | CPU, M steps/s | GPU |\n|---|---|---|")
-    for row in LEARNING:
-        print(f"| {row} | {in_turn(*(iteration(*row, device) for device in both()))} |", flush=True)
+    compiler._compilers = concurrent.futures.ThreadPoolExecutor(os.cpu_count())
+    jobs = [[iteration(*row, device) for device in both()] for row in LEARNING]
+    compiler._compilers.shutdown()  # Nothing is timed while anything compiles.
+    for row, pair in zip(LEARNING, jobs, strict=True):
+        print(f"| {row} | {in_turn(*pair)} |", flush=True)
 
 
 def main():
     groups = {group.__name__: group for group in (agreement, physics, learning)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=[*groups], help=f"some of: {', '.join(groups)}")
+    chosen = parser.parse_args().groups
     os.environ |= devices.SHARING
-    for group in parser.parse_args().groups:
+    if not devices.gpu():
+        parser.error("JAX finds no GPU")
+    for group in chosen:
         groups[group]()
 
 

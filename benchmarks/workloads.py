@@ -128,7 +128,13 @@ def crazyflow_physics(vehicles, platform="cpu"):
     from crazyflow.control import Control
     from crazyflow.sim import Sim
 
-    sim = Sim(n_worlds=vehicles, drone="cf2x_L250", dynamics="first_principles", control=Control.rotor_vel, device=platform)
+    sim = Sim(
+        n_worlds=vehicles,
+        drone="cf2x_L250",
+        dynamics="first_principles",
+        control=Control.rotor_vel,
+        device=platform,
+    )
     sim.rotor_vel_control(np.full((vehicles, 1, 4), 20_000.0))
 
     def run():
