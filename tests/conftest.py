@@ -18,12 +18,16 @@ from airschool.runs.comparison import Comparison
 ROOT = Path(__file__).parent.parent
 # Shared by the tests' processes and by later test runs, but never with the user's own cache.
 os.environ["AIRSCHOOL_CACHE"] = str(ROOT / ".pytest_cache" / "airschool")
-# Compiling is most of the tests' time, and most of their programs run for a moment. Training with
-# `quick_compile`, and the commands' evaluations, keep the options that users get.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+# Compiling is most of the tests' time, and most of their programs run for a moment. Only training with
+# `quick_compile` is optimised. `.ci/run` trains once with all the options that users get.
 REAL_OPTIONS = compiler._options
 QUICKEST = REAL_OPTIONS("none") | {"xla_cpu_parallel_codegen_split_count": 1}  # The other core is busy too.
 compiler._options = lambda effort: REAL_OPTIONS(effort) if effort == "less" else QUICKEST
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+XLA_DEFAULTS = {"xla_backend_optimization_level": 3}
+if "xla_cpu_use_fusion_emitters" in QUICKEST:
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+    XLA_DEFAULTS["xla_cpu_use_fusion_emitters"] = True
 ROUGH = {"learner.quick_compile": False}  # Here that compiles soonest, which suits a short training.
 gc.set_threshold(500_000)
 

@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from conftest import REAL_OPTIONS
+from conftest import REAL_OPTIONS, XLA_DEFAULTS
 from helpers import array
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -99,9 +99,7 @@ def test_normaliser_matches_the_moments_of_all_it_has_seen():
 @pytest.mark.parametrize("effort", ["full", "less", "least"])
 def test_compiled_arctangents_are_right(effort, monkeypatch):
     """With 512-bit vectors, JAX 0.10's are not."""
-    monkeypatch.setattr(
-        compiler, "_options", lambda effort: {"xla_backend_optimization_level": 3} | REAL_OPTIONS(effort)
-    )
+    monkeypatch.setattr(compiler, "_options", lambda effort: XLA_DEFAULTS | REAL_OPTIONS(effort))
     values = np.linspace(-3, 3, 1024, dtype=np.float32)
     for compiled in (
         compiler.prepare(jax.numpy.arctan, values, effort=effort).result(),
