@@ -51,16 +51,17 @@ def brief(tmp_path_factory):
     """Trains a task's recipe for some or all of its length, once, and scores it on 256 episodes."""
 
     @functools.cache
-    def run(task, iterations=None, learner=None, vehicle=None, **network):
+    def run(task, iterations=None, learner=None, vehicle=None, **changes):
         settings = {"learner.quick_compile": True} | (
             {"learner.iterations": iterations} if iterations else {}
         )
-        settings |= {f"network.{name}": value for name, value in network.items()}
         out = tmp_path_factory.mktemp(task)
         with mock.patch.multiple(
             "airschool.runs.run", EPISODES=256, Comparison=functools.partial(Comparison, batch=256)
         ):
-            return airschool.train(task, learner=learner, vehicle=vehicle, settings=settings, out=out)
+            return airschool.train(
+                task, learner=learner, vehicle=vehicle, settings=settings | changes, out=out
+            )
 
     return run
 

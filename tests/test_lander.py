@@ -12,6 +12,7 @@ from airschool.rollout import episode as episodes
 
 FLIGHTS = [f"lander2d_{name}" for name in ("crash", "miss", "out", "pid_a", "pid_b", "random")]
 FLIGHTS += [f"lander3d_{name}" for name in ("pid", "random", "tilt")]
+SPIKING = {"network.kind": "spiking"}
 
 
 @jax.jit
@@ -124,7 +125,7 @@ def test_a_policy_lands_in_three_dimensions():
 
 
 def test_a_spiking_policy_lands_with_few_spikes(brief):
-    result = evaluated(brief("lander-2d", 400, kind="spiking"))
+    result = evaluated(brief("lander-2d", 400, **SPIKING))
     network = result["network"]
     assert result["policy"]["mean_return"] > 200 and 0.01 < network["firing_share"] < 0.2
     assert network["synaptic_operations"] < network["mlp_multiply_adds"] / 4
@@ -132,7 +133,5 @@ def test_a_spiking_policy_lands_with_few_spikes(brief):
 
 def test_the_reports_show_the_critic_and_the_spikes(brief, visit):
     assert "Critic" in visit(render([brief("lander-2d", 200)])).inner_text("body")
-    assert (
-        "Spikes" in visit(render([brief("lander-2d", 400, kind="spiking")])).locator("h2").all_inner_texts()
-    )
+    assert "Spikes" in visit(render([brief("lander-2d", 400, **SPIKING)])).locator("h2").all_inner_texts()
     assert "z (m)" in visit(render([trained("lander-3d")])).text_content(".replay svg")

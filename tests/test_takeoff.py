@@ -20,6 +20,8 @@ from airschool.vehicles.atmosphere import Weather
 STANDARD = {f"task.{name}": (0.0, 0.0) for name in ("headwind", "elevation", "warming")} | {
     "task.load": (1.0, 1.0)
 }
+# A quarter of the recipe is too short to learn the default margin on every seed.
+CAUTIOUS = {"vehicle": "cessna-172", "task.margin": 0.02}
 
 
 def aeroplane(preset="a320", **changes):
@@ -155,8 +157,8 @@ def test_the_gradient_of_a_take_off_matches_finite_differences():
 
 
 def test_a_policy_takes_off_safely_and_shorter_than_the_procedure(brief):
-    result = evaluated(brief("takeoff", 400, vehicle="cessna-172"))  # a quarter of the recipe
-    assert result["policy"]["success_rate"] > 0.97 and result["baseline"]["success_rate"] == 1
+    result = evaluated(brief("takeoff", 400, **CAUTIOUS))
+    assert result["policy"]["success_rate"] > 0.99 and result["baseline"]["success_rate"] == 1
     assert result["policy"]["distance"] < result["baseline"]["distance"]
 
 
@@ -187,5 +189,5 @@ def test_mistakes_are_named(task, vehicle, settings, cause):
 
 
 def test_the_reports_show_the_runway(brief, visit):
-    for run in brief("takeoff", 400, vehicle="cessna-172"), brief("takeoff-classic", 100):
+    for run in brief("takeoff", 400, **CAUTIOUS), brief("takeoff-classic", 100):
         assert "distance (m)" in visit(render([run])).text_content(".replay svg")
