@@ -78,9 +78,10 @@ def resume(
     run: RunFolder, task: OwnTask = None, workers: WorkerCount = None, cluster: ClusterAddress = None
 ) -> None:
     """Carry on training from the last checkpoint, or carry on a sweep."""
+    from airschool.runs.folder import PLAN
     from airschool.runs.run import load
 
-    if os.path.isfile(run / "sweep.json"):  # noqa: PTH113 (`Path.is_file` can raise)
+    if os.path.isfile(run / PLAN):  # noqa: PTH113 (`Path.is_file` can raise)
         sweeps.resume(run, task, workers, cluster)
     elif workers or cluster:
         raise InputError(f"--workers and --cluster are for a sweep, and {run} is not one.")

@@ -21,6 +21,7 @@ import pydantic
 from airschool.core.errors import InputError
 from airschool.runs.checkpoint import Checkpoint, Progress
 
+PLAN = "sweep.json"  # A sweep's folder has this in place of run.json.
 FORMAT = 1
 MAX_DESCRIPTION_BYTES = 1_000_000
 
@@ -148,7 +149,7 @@ class Folder:
             ) from None
 
     def description(self) -> Description:
-        if (self.path / "sweep.json").is_file():
+        if (self.path / PLAN).is_file():
             raise InputError(f"{self.path} is a sweep. Give one of the runs inside it.")
         if not self._description.is_file():
             raise InputError(f"{self.path} is not a run: it has no run.json. Give a folder made by `train`.")

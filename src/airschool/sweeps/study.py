@@ -13,13 +13,12 @@ from airschool.core import files, tables
 from airschool.core.errors import AirschoolError, InputError, TrainingError
 from airschool.report import page
 from airschool.runs import sources
-from airschool.runs.folder import Folder, write_atomically
+from airschool.runs.folder import PLAN, Folder, write_atomically
 from airschool.runs.run import Run, load
 from airschool.sweeps import summary
 from airschool.sweeps.plan import FORMAT, Plan, check_size, grid_points, plain, search_space
 from airschool.sweeps.workers import Workers, hire
 
-PLAN = "sweep.json"
 MAX_PLAN_BYTES = 50_000_000
 REPORTED_RUNS = 64
 
@@ -125,7 +124,7 @@ class Study:
                 trial, error = running.pop(job), job.exception()
                 named = error and not isinstance(error, AirschoolError)
                 self._ended[trial] = f"{type(error).__name__}: " * bool(named) + str(error) if error else None
-                watch(self._trials(trial[0])[trial[1]].path, self._ended[trial], len(self._ended), total)
+                watch(self._trial(*trial).path, self._ended[trial], len(self._ended), total)
 
     def _unfinished(self) -> Iterator[Trial]:
         """A search's point is proposed only when a worker is free for it, to draw on all that is known."""
@@ -151,7 +150,7 @@ class Study:
 
     def _start(self, trial: Trial, workers: Workers) -> concurrent.futures.Future[None]:
         (place, seed), plan = trial, self._plan
-        path = self._trials(place)[seed].path
+        path = self._trial(place, seed).path
         try:
             if not path.exists():
                 config = plan.config(self._source.task, plan.points[place], seed, self._folder.path)
@@ -162,9 +161,11 @@ class Study:
             return refused
         return workers.submit(path, self._source, plan.size > 1)
 
+    def _trial(self, place: int, seed: int) -> Folder:
+        return Folder(self._folder.path / f"point-{place + 1}-seed-{seed}")
+
     def _trials(self, place: int) -> list[Folder]:
-        names = (f"point-{place + 1}-seed-{seed}" for seed in range(self._plan.seeds))
-        return [Folder(self._folder.path / name) for name in names]
+        return [self._trial(place, seed) for seed in range(self._plan.seeds)]
 
     def _merit(self, place: int) -> float | None:
         ended = all((place, seed) in self._ended for seed in range(self._plan.seeds))
@@ -181,7 +182,7 @@ class Study:
             "objective": plan.objective,
             "points": points,
             "failures": {
-                str(self._trials(place)[seed].path): reason
+                str(self._trial(place, seed).path): reason
                 for (place, seed), reason in sorted(self._ended.items())
                 if reason is not None
             },
