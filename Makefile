@@ -14,6 +14,7 @@ lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # The tools that benchmarks/ compares with. l2f compiles from source, which newer pybind11 makes very slow.
 peers: .venv/.installed

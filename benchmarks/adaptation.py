@@ -13,13 +13,13 @@ from jax.flatten_util import ravel_pytree
 from scipy import stats
 
 import airschool
+from airschool.compiling import compiler
 from airschool.core.random import Random, Seed
 from airschool.core.vector import ZERO, Vector
 from airschool.learners.extractor import told
 from airschool.rollout import evaluation
-from airschool.rollout.neural import NeuralController
-from airschool.rollout.scores import by_episode
-from airschool.runs import compiler
+from airschool.rollout.computer import FlightComputer
+from airschool.scoring.scores import by_episode
 from airschool.vehicles.body import Body
 from airschool.vehicles.multirotor import MultirotorState
 
@@ -85,7 +85,7 @@ def interval(values):
 def invisible_changes(task):
     """The combinations of the 15 quantities that least change one step of flight, from any state."""
     state = task.reset(Random(Seed()))
-    nominal, unflatten = ravel_pytree(jax.tree.map(lambda leaf: 0.0 * leaf, state.variation))
+    nominal, unflatten = ravel_pytree(jax.tree.map(lambda leaf: 0.0 * leaf, state.drone.variation))
 
     def response(changes, sample):
         body = Body(velocity=Vector(*sample[:3]), body_rate=Vector(*3 * sample[3:6]))
@@ -97,7 +97,7 @@ def invisible_changes(task):
         ).array()
 
     def labels(changes):
-        return task.dynamics(state._replace(variation=unflatten(changes)))
+        return task.dynamics(state | {"drone": state.drone._replace(variation=unflatten(changes))})
 
     samples = np.random.default_rng(0).uniform(-1, 1, (500, 14))
     slopes = jax.jit(jax.vmap(jax.jacfwd(response), (None, 0)))(nominal, samples).reshape(-1, len(nominal))
@@ -123,7 +123,7 @@ def main():
     for condition, settings in CONDITIONS.items():
         world = config.world(settings)
         teachers = [
-            NeuralController(told(run.config.task), run.controller().policy.network.actor)
+            FlightComputer(told(run.config.task), run.controller().policy.network.actor)
             for run in runs["extractor"]
         ]
         flights = {
@@ -145,7 +145,8 @@ def main():
         lines += ["", f"| {figure} | {' | '.join(columns)} |", "|---" * (1 + len(columns)) + "|"]
         for index, (name, row) in enumerate(rows.items()):
             cells = (
-                f"{mean:.1f}" + f" ± {spread:.1f}" * bool(spread >= 0.05) for mean, spread in row.values()
+                f"{mean:.1f}" + (f" ± {spread:.1f}" if spread >= 0.05 else "")
+                for mean, spread in row.values()
             )
             lines.append(f"| {name} | {' | '.join(cells)} |")
             means, spreads = np.transpose([*row.values()])

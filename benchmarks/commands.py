@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from airschool.runs.names import LEARNERS, TASKS
+from airschool.config.names import LEARNERS, TASKS
 
 TRAINED = Path(__file__).parents[1] / "tests/data/trained"
 BRIEFLY = "--set learner.iterations=1"

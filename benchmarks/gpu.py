@@ -13,11 +13,12 @@ import numpy as np
 import workloads
 
 import airschool
+from airschool.compiling import compiler, devices
+from airschool.config.names import TASKS
+from airschool.config.resolving import resolve
 from airschool.learners.replay import set_apart
 from airschool.rollout import evaluation
-from airschool.runs import compiler, devices, driver
-from airschool.runs.config import Config
-from airschool.runs.names import TASKS
+from airschool.runs import driver
 
 TRAINED = Path(__file__).parents[1] / "tests/data/trained"
 ROUNDS = 5
@@ -42,14 +43,15 @@ def flown(name):
         run = airschool.load(TRAINED / name)
         task, controller, who = run.config.task, run.controller(), "policy"
     else:
-        task = Config.resolve(name, None, None, 0, {}, None).task
+        task = resolve(name).task
         controller, who = task.baseline(), "baseline"
 
     def fly(task, controller, seeds):
         return evaluation.fly(task, controller, evaluation.begin(task, seeds))
 
     arguments = task, controller, evaluation.seeds(2027, 1024)
-    cpu, gpu = jax.device_get([compiler.jit(fly, "least", device=device)(*arguments) for device in both()])
+    programs = [compiler.prepare(fly, *arguments, effort="least", device=device) for device in both()]
+    cpu, gpu = jax.device_get([program.result()(*arguments) for program in programs])
     gap = np.median(abs(gpu.total_reward - cpu.total_reward) / np.maximum(abs(cpu.total_reward), 1))
     return (
         f"| {name}, {who} | {cpu.success.sum()}, {gpu.success.sum()} "
@@ -89,8 +91,8 @@ def physics():
 
 def iteration(task, learner, settings, device):
     """Starts compiling the training driver's own program. Returns a job that runs it once."""
-    config = Config.resolve(task, learner, None, 0, settings, None)
-    fixed = jax.device_put((config.learner, config.task.practice()), device)
+    config = resolve(task, learner, None, 0, settings)
+    fixed = jax.device_put((config.learner, config.practice), device)
     state = set_apart(config.initial_state())
     program = compiler.prepare(driver.iterate, *fixed, *state, 0.0, donate=(2,), device=device)
 

@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.compiling import compiler
+from airschool.config.resolving import resolve
 from airschool.control.controller import Controller
 from airschool.core.random import Random, Seed
 from airschool.core.vector import Vector
 from airschool.rollout import evaluation
-from airschool.rollout.scores import score
-from airschool.runs import compiler
-from airschool.runs.config import Config
-from airschool.tasks.arena import FLY, Order
+from airschool.scoring.scores import score
+from airschool.tasks.herding.arena import FLY, Order
 
 EVALUATION_SEED, GAMES = 2027, 500
 
@@ -69,7 +69,7 @@ def main():
     arguments = parser.parse_args()
     for name in arguments.players:
         chosen = {"task.player": name} if name in ("greedy", "planner") else {}
-        task = Config.resolve(arguments.task, None, None, 0, arguments.set | chosen, None).task
+        task = resolve(arguments.task, None, None, 0, arguments.set | chosen).task
         if name == "speed":
             for size in 64, 256, 1024:
                 speed(task, size)

@@ -97,18 +97,19 @@ def ours(name, task, settings, same_work):
     """Returns a generator function that learns from a seed, yielding the steps done and a way to score."""
     import classic_control
 
+    from airschool.compiling import compiler
+    from airschool.config.resolving import resolve
     from airschool.learners.replay import set_apart
     from airschool.rollout import evaluation
-    from airschool.rollout.neural import NeuralController
-    from airschool.runs import compiler, driver
-    from airschool.runs.config import Config
+    from airschool.rollout.computer import FlightComputer
+    from airschool.runs import driver
 
     settings = {f"learner.{key}": value for key, value in settings.items()}
     if same_work:
         settings |= {"network.widths": (64, 64), "network.activation": "tanh" if name == "ppo" else "relu"}
 
     def config(seed):
-        return Config.resolve(getattr(classic_control, task), name, None, seed, settings, None)
+        return resolve(getattr(classic_control, task), name, None, seed, settings)
 
     first = config(0)
     learner, world = jax.device_put((first.learner, first.task))
@@ -117,9 +118,7 @@ def ours(name, task, settings, same_work):
     starts = compiler.jit(evaluation.begin)(world, evaluation.seeds(0, 200))
 
     def score(policy):
-        return compiler.jit(evaluation.fly)(
-            world, NeuralController(world, policy), starts
-        ).total_reward.mean()
+        return compiler.jit(evaluation.fly)(world, FlightComputer(world, policy), starts).total_reward.mean()
 
     def learn(seed):
         parts = set_apart(config(seed).initial_state())

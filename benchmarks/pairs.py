@@ -10,21 +10,21 @@ from pathlib import Path
 import jax
 
 from airschool import InputError
+from airschool.compiling import compiler
+from airschool.config.names import LEARNERS, TASKS
+from airschool.config.resolving import resolve
 from airschool.nets.policy import Architecture
-from airschool.runs import compiler
-from airschool.runs.config import Config
 from airschool.runs.driver import Driver
 from airschool.runs.folder import Description, Folder
-from airschool.runs.names import LEARNERS, TASKS
 
 KINDS = typing.get_args(typing.get_type_hints(Architecture)["kind"])
 
 
 def outcome(task, learner, kind):
-    config = Config.resolve(task, learner, None, 0, {"network.kind": kind, "learner.iterations": 2}, None)
+    config = resolve(task, learner, None, 0, {"network.kind": kind, "learner.iterations": 2})
     with tempfile.TemporaryDirectory() as scratch:
         description = Description(task=task, learner=learner, seed=0, settings={})
-        Driver(config, Folder.create(Path(scratch), description)).run(lambda *_: None)
+        Driver(config, Folder.create(Path(scratch), description)).run(lambda *_: None, {})
     return "learns"
 
 

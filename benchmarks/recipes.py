@@ -39,14 +39,16 @@ def main():
                         settings=arguments.train,
                         out=Path(
                             arguments.keep or scratch,
-                            "-".join(filter(None, [arguments.task, learner, vehicle, str(seed)])),
+                            "-".join(
+                                filter(None, [arguments.task.rpartition(":")[2], learner, vehicle, str(seed)])
+                            ),
                         ),
                     )
                     for seed in range(100, 100 + arguments.seeds)
                 ]
                 seconds = span([run.progress.seconds for run in runs], ".2f")
                 print(
-                    f"{arguments.task}, {runs[0].config.learner_name}, "
+                    f"{arguments.task}, {runs[0].config.code.learner.name}, "
                     f"{vehicle or 'default vehicle'}: learned in {seconds} s"
                 )
                 for settings in arguments.test:
@@ -58,7 +60,8 @@ def report(results, settings):
         print(f" with {settings}")
     for name in ["success_rate", *results[0]["units"], "mean_return"]:
         policy = span([result["policy"][name] for result in results], ".5g")
-        print(f"  {name:<18}{policy:<24}baseline {results[0]['baseline'][name]:.5g}")
+        baseline = f"baseline {results[0]['baseline'][name]:.5g}" if results[0]["baseline"] else ""
+        print(f"  {name:<18}{policy:<24}{baseline}")
     for name, value in results[0]["network"].items():
         if isinstance(value, int | float):
             print(f"  {name:<22}{span([result['network'][name] for result in results], '.4g')}", flush=True)

@@ -10,15 +10,15 @@ import numpy as np
 import optax
 
 import airschool
-from airschool.control.procedure import Procedure
+from airschool.config.resolving import resolve
 from airschool.core.random import Random, Seed
 from airschool.core.trees import any_of, select, settled
 from airschool.core.vector import Vector
 from airschool.rollout import evaluation
-from airschool.rollout.scores import by_episode
-from airschool.runs.config import Config
-from airschool.tasks.takeoff import HEIGHT
-from airschool.tasks.takeoff_classic import Plane, TakeoffClassic
+from airschool.scoring.scores import by_episode
+from airschool.tasks.takeoff.classic import Plane, TakeoffClassic
+from airschool.tasks.takeoff.procedure import Procedure
+from airschool.tasks.takeoff.task import HEIGHT
 
 EVALUATION_SEED = 2027
 STEPS = 320
@@ -96,7 +96,7 @@ def procedures(task, starts):
 def tune(arguments):
     """The baseline's two numbers: the shortest on average that is safe in all of 500 episodes."""
     for vehicle in arguments.names:
-        task = Config.resolve("takeoff", None, vehicle, 0, {}, None).task
+        task = resolve("takeoff", None, vehicle, 0, {}).task
         starts = evaluation.begin(task, evaluation.seeds(1, 500)).state
         grid, screen = procedures(task, jax.tree.map(lambda leaf: leaf[:16], starts))
         _, fly = procedures(task, starts)
@@ -171,7 +171,7 @@ def real(_):
     calm = {f"task.{name}": (0.0, 0.0) for name in ("headwind", "elevation", "warming")}
 
     def scored(vehicle, settings, rotation_speed=None):
-        task = Config.resolve("takeoff", None, vehicle, 0, settings, None).task
+        task = resolve("takeoff", None, vehicle, 0, settings).task
         starts, aircraft = evaluation.begin(task, evaluation.seeds(EVALUATION_SEED, 200)), task.vehicle
         if rotation_speed:
             first = jax.tree.map(lambda leaf: leaf[0], starts.state)

@@ -13,32 +13,32 @@ STEPS = 64  # in each call; as many as PPO flies between updates
 
 
 def _hover():
-    from airschool.runs.config import Config
+    from airschool.config.resolving import resolve
 
-    return Config.resolve("hover", None, None, 0, {}, None).task
+    return resolve("hover").task
 
 
 def airschool_physics(vehicles, platform="cpu"):
     """The multirotor alone. Every parameter is an array, with its own value for each vehicle."""
     import jax
 
+    from airschool.compiling import compiler
     from airschool.core.vector import ZERO
     from airschool.rollout import evaluation
-    from airschool.runs import compiler
     from airschool.vehicles.multirotor import MultirotorState
 
     task, generator, device = _hover(), np.random.default_rng(0), jax.devices(platform)[0]
-    flights = compiler.jit(evaluation.begin, device=device)(task, evaluation.seeds(0, vehicles)).state
+    drones = compiler.jit(evaluation.begin)(task, evaluation.seeds(0, vehicles)).state.drone
     fleet, commands = jax.tree.map(
         lambda value: jax.device_put(np.float32(value * generator.uniform(0.99, 1.01, vehicles)), device),
-        (task.vehicle, task.handling.hover_speeds),
+        (task.vehicle, task.drone.handling.hover_speeds),
     )
 
     def fly(fleet, states, commands):
         step = jax.vmap(lambda vehicle, state, command: vehicle.step(state, command, ZERO, task.period))
         return jax.lax.fori_loop(0, STEPS, lambda _, states: step(fleet, states, commands), states)
 
-    states = MultirotorState(flights.body, flights.rotor_speeds)
+    states = jax.device_put(MultirotorState(drones.body, drones.rotor_speeds), device)
     program = compiler.prepare(fly, fleet, states, commands, device=device).result()
     return lambda: jax.block_until_ready(program(fleet, states, commands)) and STEPS * vehicles
 
@@ -47,8 +47,8 @@ def airschool_task(vehicles):
     """The learners' own rollout under random actions: physics, noise, delay, wind, reward and resets."""
     import jax
 
+    from airschool.compiling import compiler
     from airschool.rollout.fleet import collect, empty_fleet
-    from airschool.runs import compiler
 
     def fly(task, fleet):
         def explore(memory, _, random):
@@ -100,7 +100,7 @@ def airschool_pilot(vehicles):
     import airschool
 
     pilot = airschool.load(Path(__file__).parents[1] / "tests/data/trained/adapt-any").pilot()
-    shape = (vehicles,) * (vehicles > 1)
+    shape = (vehicles,) if vehicles > 1 else ()
     state = dict.fromkeys(("position", "velocity", "body_rate", "target"), np.full((*shape, 3), 0.1))
     state["quaternion"] = np.full((*shape, 4), 0.5)
     return lambda: len([pilot.act(**state) for _ in range(STEPS)]) * vehicles

@@ -12,8 +12,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import airschool
-from airschool.runs import compiler
-from airschool.runs.comparison import Comparison
+from airschool.compiling import compiler
+from airschool.scoring.comparison import Comparison
 
 ROOT = Path(__file__).parent.parent
 # Shared by the tests' processes and by later test runs, but never with the user's own cache.

@@ -6,13 +6,13 @@ import jax
 import numpy as np
 
 import airschool
+from airschool.compiling import compiler
+from airschool.config.resolving import resolve
 from airschool.core import tables
 from airschool.core.vector import ZERO, Vector
 from airschool.rollout import evaluation
-from airschool.rollout.neural import NeuralController
-from airschool.rollout.scores import score
-from airschool.runs import compiler
-from airschool.runs.config import Config
+from airschool.rollout.computer import FlightComputer
+from airschool.scoring.scores import score
 from airschool.vehicles import catalogue
 from airschool.vehicles.body import Body
 from airschool.vehicles.file import MultirotorFile
@@ -35,7 +35,7 @@ def make_vehicle(changes=None, preset="crazyflie"):
 
 
 def make_config(task="hover", settings=None, learner=None, vehicle=None):
-    return Config.resolve(task, learner, vehicle, 0, settings or {}, None)
+    return resolve(task, learner, vehicle, 0, settings)
 
 
 def ring(count, radius=0.2):
@@ -91,7 +91,7 @@ def untrained(task, settings=None, learner=None, vehicle=None):
         change = generator.normal(size=np.shape(leaf)).astype(np.float32)
         return leaf + (0.3 * change / len(leaf) ** 0.5 if np.ndim(leaf) == 2 else 0.1 * abs(change))
 
-    return NeuralController(config.task, jax.tree.map(shaken, config.untrained_policy()))
+    return FlightComputer(config.task, jax.tree.map(shaken, config.untrained_policy()))
 
 
 def block(page, language):

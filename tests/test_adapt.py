@@ -24,7 +24,10 @@ def test_the_15_quantities_fill_their_ranges_and_starts_take_any_attitude():
     for name, values in labels.items():
         limit = 0.5 / 3 if name.startswith("centre") else 0.5
         assert 0.98 * limit < -values.min() <= limit + 1e-5 and 0.98 * limit < values.max() <= limit + 1e-5
-    assert 0.4 < (state.body.quaternion.vertical().z < 0).mean() < 0.6 and not array(state.rotor_speeds).any()
+    assert (
+        0.4 < (state.body.quaternion.vertical().z < 0).mean() < 0.6
+        and not array(state.drone.rotor_speeds).any()
+    )
 
 
 @pytest.mark.parametrize("kind", ["motor", "propeller", "payload"])
@@ -32,7 +35,7 @@ def test_a_fault_changes_the_vehicle_from_its_time_on(kind):
     task = make_config("adapt", {"task.randomise.range": 0.0, "task.fault.kind": kind}).task
     state = starts(task, 50).state
     before, soon, after = (
-        task.flown(state._replace(goal=state.goal._replace(time=t))) for t in (3.99, 4.25, 5.0)
+        jax.vmap(task.flown)(state._replace(time=np.full(50, time))) for time in (3.99, 4.25, 5.0)
     )
     assert (array(before.thrust_scale) == 1).all() and (before.mass == np.float32(0.027)).all()
     if kind == "payload":
@@ -49,7 +52,7 @@ def test_a_fault_changes_the_vehicle_from_its_time_on(kind):
 
 def test_flight_cannot_tell_a_vehicle_from_one_scaled_throughout():
     task = make_config("adapt", {"vehicle.drag.linear": [0, 0, 0]}).task
-    variation = task.reset(Random(Seed())).variation
+    variation = task.reset(Random(Seed())).drone.variation
     scaled = {
         name: 1.2 * (1 + getattr(variation, name)) - 1 for name in ("mass", "inertia", "thrust", "torque")
     }
@@ -79,11 +82,11 @@ def test_the_extractor_flies_on_its_estimate_and_remembers_between_steps(brief):
 
     # The same readings from two different vehicles give the same command, which the teacher's do not.
     episode = episodes.start(task, Seed())
-    heavier = episode._replace(
-        state=episode.state._replace(variation=episode.state.variation._replace(mass=0.9))
-    )
+    drone = episode.state.drone
+    drone = drone._replace(variation=drone.variation._replace(mass=0.9))
+    heavier = episode._replace(state=episode.state | {"drone": drone})
     network = controller.policy.network
-    features = [task.features(episodes.observe(task, each)) for each in (episode, heavier)]
+    features = [episodes.perceive(task, each).features(task) for each in (episode, heavier)]
     taught = [network.actor((), episodes.observe(told(task), each))[1] for each in (episode, heavier)]
     assert (features[0] == features[1]).all() and abs(taught[0] - taught[1]).max() > 0.05
 
@@ -101,7 +104,7 @@ def test_the_extractor_needs_dynamics():
 
 
 def test_designs_cover_raptors_ranges_and_all_can_hover():
-    design = starts(make_config("adapt-any").task, 2000).state.goal.design
+    design = starts(make_config("adapt-any").task, 2000).state.design
     handling = Handling.of_symmetric(design)
     agility = design.arm * design.thrust_curve.sum() / design.inertia.x
     spans = (design.mass, 0.021, 4.9), (handling.thrust_to_weight, 1.5, 4.95), (agility, 42, 1190)
@@ -126,11 +129,7 @@ def test_one_small_policy_flies_vehicles_it_is_not_told_about():
     assert make_config("adapt-any").untrained_policy().network.findings({})["weights"] <= 4000
     assert min(scored(task, each)["success_rate"] for each in (run.controller(), task.baseline())) > 0.95
 
-    episode = episodes.start(task, Seed())
-    readings = episodes.sense(task, episode)
-    assert (
-        task.observation(readings._replace(vehicle=None), episode.recall) == episodes.observe(task, episode)
-    ).all()
+    assert not [name for name in run.pilot().inputs if name.startswith("design")]
 
     # `predict` carries its memory, which stays sound far beyond the length of its training flights.
     settings = {"task.duration": 30.0, "task.designs.thrust_to_weight": (2.0, 3.0), "task.moving": 0.0}

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.transform import Rotation
 
+from airschool.compiling import compiler
 from airschool.core.actions import Continuous
 from airschool.core.random import Random, Seed
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import Vector
 from airschool.nets.distributions import Gaussian
 from airschool.nets.normaliser import Normaliser
-from airschool.runs import compiler
 
 triples = st.tuples(*[st.floats(-3, 3)] * 3)
 quick = settings(max_examples=40, deadline=None, derandomize=True)

@@ -13,9 +13,9 @@ from airschool import InputError
 from airschool.core.rotation import Quaternion
 from airschool.core.trees import settled
 from airschool.core.vector import UP, ZERO, Vector
-from airschool.export import budget, c, compiled, crazyflie
-from airschool.export.step import Step
-from airschool.sensors.readings import Readings, Target
+from airschool.export import bundle, c_source, compiled
+from airschool.export.formats import crazyflie
+from airschool.sensors.readings import DroneReadings, Target
 from airschool.vehicles.body import Body, meet_ground
 from airschool.vehicles.multirotor import MultirotorState
 
@@ -25,10 +25,8 @@ UP_HIGH = Body(UP * 1.0)
 
 
 def app_files(controller):
-    step = Step(controller)
-    crazyflie.check(step)
-    source = c.source(step, "test", False)
-    return crazyflie.app(step, source, "test", budget.budget(source, step.fresh.nbytes))
+    step = bundle.job_for(controller, "test").step
+    return c_source.source(step, "test", False).files | crazyflie.app_files(crazyflie.check(step), "test")
 
 
 class Firmware:
@@ -122,7 +120,7 @@ def test_a_whole_flight_from_the_bench_to_a_lost_link(firmware, hover_run):
 
     @jax.jit
     def advance(motion, memory, target, forces, by_stock):
-        memory, command = stock.act(memory, Readings(*motion.body, Target(Vector(*target))))
+        memory, command = stock.act(memory, DroneReadings.of(motion.body, Target(Vector(*target))))
         command = Vector(*jax.numpy.where(by_stock, command.array(), forces**0.5))
         after = task.vehicle.step(motion, command, ZERO, task.period)
         return after._replace(body=meet_ground(motion.body, after.body)[0]), memory
@@ -160,4 +158,4 @@ def test_a_whole_flight_from_the_bench_to_a_lost_link(firmware, hover_run):
 )
 def test_a_policy_that_does_not_suit_is_refused(task, vehicle, settings, cause):
     with pytest.raises(InputError, match=cause):
-        app_files(untrained(task, settings, vehicle=vehicle))
+        crazyflie.export(bundle.job_for(untrained(task, settings, vehicle=vehicle), "test"))

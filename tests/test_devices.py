@@ -10,12 +10,13 @@ from conftest import ROOT
 from helpers import make_config
 
 import airschool
-from airschool.runs import devices
+from airschool.compiling import devices
 
 ELSEWHERE = """
 import json, sys, jax, numpy as np, airschool
 from airschool.adapters.environments import VectorEnv
-from airschool.runs import devices, driver
+from airschool.compiling import devices
+from airschool.runs import driver
 # As on a machine with a GPU, which JAX lists first.
 devices.gpu, devices.cpu = (lambda: jax.devices()[0]), (lambda: jax.devices()[1])
 places, save = [], driver.Driver._save

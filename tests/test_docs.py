@@ -3,10 +3,11 @@ import shlex
 
 import pytest
 from conftest import ROOT
-from helpers import block, make_config
+from helpers import block
 from typer.testing import CliRunner
 
 from airschool.cli import main
+from airschool.config.resolving import resolve
 from airschool.runs.run import Run
 from airschool.sweeps.study import Study
 
@@ -22,9 +23,7 @@ def test_links_lead_somewhere(page):
 def test_the_vehicle_file_and_the_config_file_are_accepted(tmp_path):
     (tmp_path / "vehicle.toml").write_text(block("vehicles.md", "toml"))
     (tmp_path / "config.toml").write_text(block("learners.md", "toml"))
-    config = type(make_config()).resolve(
-        "hover", None, tmp_path / "vehicle.toml", None, {}, tmp_path / "config.toml"
-    )
+    config = resolve("hover", None, tmp_path / "vehicle.toml", None, {}, tmp_path / "config.toml")
     assert (config.vehicle.name, config.learner.critic.widths) == ("my quad", (128, 128))
 
 
@@ -44,7 +43,9 @@ def test_documented_commands_run(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     if page.name not in IN_FULL:
         monkeypatch.setattr(main, "_train", lambda run: None)
-        monkeypatch.setattr(Run, "evaluate", lambda run, episodes, seed, settings: run.config.world(settings))
+        monkeypatch.setattr(
+            Run, "evaluate", lambda run, episodes, seed, settings, watch: run.config.world(settings)
+        )
         monkeypatch.setattr(main.printing, "comparison", lambda result: None)
         monkeypatch.setattr(Study, "finish", lambda *_: {"report": None, "failures": {}})
     for words in commands(page):

@@ -3,14 +3,13 @@ import numpy as np
 import pytest
 from helpers import make_config, scored, trained
 
-from airschool import InputError
 from airschool.core.random import Random, Seed
 from airschool.core.rotation import LEVEL, Quaternion
 from airschool.core.vector import UP, Vector
 from airschool.report.page import render
 from airschool.rollout import episode as episodes
 from airschool.sensors.events import EventCamera
-from airschool.sensors.spot import Spot
+from airschool.tasks.landers.spot import Spot
 from airschool.vehicles.body import Body
 
 CAMERA = EventCamera(resolution=64, field_of_view=np.pi / 2, noise=0.0)  # 32 pixels to a unit of tangent
@@ -70,8 +69,8 @@ def test_the_spot_has_the_spheres_bearing_and_size():
 def test_the_policy_is_never_told_where_the_ball_is():
     task = make_config("pursuit").task
     episode = episodes.start(task, Seed())
-    goal = episode.state.goal._replace(ball=jax.tree.map(lambda part: part + 1, episode.state.goal.ball))
-    moved = episode._replace(state=episode.state._replace(goal=goal))
+    ball = jax.tree.map(lambda part: part + 1, episode.state.ball)
+    moved = episode._replace(state=episode.state | {"ball": ball})
     assert (episodes.observe(task, episode) == episodes.observe(task, moved)).all()
 
 
@@ -81,10 +80,7 @@ def test_the_ball_is_caught_by_sight_alone():
         scored(task, run.controller())["success_rate"] > scored(task, task.baseline())["success_rate"] > 0.8
     )
     assert scored(run.config.world({"task.camera.blank": True}), run.controller())["success_rate"] < 0.1
-    with pytest.raises(InputError, match="predict"):
-        run.pilot().act(
-            position=[0] * 3, quaternion=[1, 0, 0, 0], velocity=[0] * 3, body_rate=[0] * 3, target=[0] * 3
-        )
+    assert [*run.pilot().inputs] == ["events", "quaternion", "velocity", "body_rate"]
 
 
 def test_the_report_shows_event_frames(visit):

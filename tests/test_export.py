@@ -13,11 +13,11 @@ from probes import Mirror
 
 import airschool
 from airschool import InputError
-from airschool.export import bundle, c, compiled, onnx_model, quantise
-from airschool.export.step import Step
+from airschool.export import bundle, c_source, compiled, quantise
+from airschool.export.formats import onnx
+from airschool.export.pilot import Pilot
 from airschool.rollout import evaluation
 from airschool.runs.distilling import student_of
-from airschool.runs.pilot import Pilot
 
 CASES = {
     "normalised mlp": ("hover", {"network.scale_inputs": True, "network.normalisation": "layer"}, None),
@@ -31,14 +31,18 @@ CASES = {
 }
 
 
+def step_of(controller):
+    return bundle.job_for(controller, "test").step
+
+
 class Exports:
     """The C and the ONNX of one controller, called alike."""
 
     def __init__(self, controller, int8=False):
-        self.step = Step(controller)
-        self.source = c.source(self.step, "test", int8)
+        self.step = step_of(controller)
+        self.source = c_source.source(self.step, "test", int8)
         self.library = compiled.load(["cc"], self.source.files)
-        self.model = onnx_model.model(self.step, "test", int8)
+        self.model = onnx.model(self.step, "test", int8)
         self.session = onnxruntime.InferenceSession(self.model)
         self.reset()
 
@@ -61,12 +65,12 @@ class Exports:
 def test_c_and_onnx_equal_the_pilot_and_refuse_what_is_not_finite(case):
     controller = untrained(*CASES[case])
     exports, pilot = Exports(controller), Pilot(controller)
-    inputs, _ = exports.step.flight(evaluation.seed_of(1, 0), 60)
-    steps = [{name: values[index] for name, values in inputs.items()} for index in range(60)]
+    inputs, _, scored = exports.step.sample(evaluation.seed_of(1, 0), 60)
+    steps = [{name: values[index] for name, values in inputs.items()} for index in range(len(scored))]
     scale = max(1, np.max(controller.task.actions.high)) if case == "squashed" else 1
 
     def expected(given):
-        if exports.step.takes_state:
+        if exports.step.by_name:
             return pilot.act(**given | {"target_heading": given["target_heading"][0]})
         return np.ravel(pilot.predict(given["observation"]))
 
@@ -89,24 +93,27 @@ def test_c_and_onnx_equal_the_pilot_and_refuse_what_is_not_finite(case):
 def test_int8_is_a_quarter_of_the_size_and_equals_the_rounded_policy():
     controller = untrained("hover")
     rounded = dataclasses.replace(controller, policy=quantise.rounded(controller.policy))
-    small, (inputs, commands) = Exports(rounded, int8=True), Step(rounded).flight(evaluation.seed_of(1, 0), 1)
+    small, (inputs, _, commands) = (
+        Exports(rounded, int8=True),
+        step_of(rounded).sample(evaluation.seed_of(1, 0), 1),
+    )
     assert abs(small({name: values[0] for name, values in inputs.items()})[0] - commands[0]).max() < 1e-5
     assert small.source.code.table_bytes < 0.4 * 4 * 1860
-    assert len(small.model) < len(onnx_model.model(Step(controller), "test", False)) - 2 * 1792
+    assert len(small.model) < len(onnx.model(step_of(controller), "test", False)) - 2 * 1792
 
 
 def test_an_export_is_flown_and_int8_costs_under_a_point(hover_run, tmp_path):
-    result = bundle.export(hover_run, "C", tmp_path / "new/c", int8=True)
-    assert sorted(file.name for file in result.files) == ["policy.c", "policy.h", "self_test.c"]
+    result = hover_run.export("C", tmp_path / "new/c", int8=True)
+    assert sorted(result.files) == ["policy.c", "policy.h", "self_test.c"]
     assert result.scores["export"]["success_rate"] >= result.scores["original"]["success_rate"] - 0.01 > 0.97
     assert result.scores["export"]["final_error"] != result.scores["original"]["final_error"]
     assert all(line.used < line.available for line in result.budget)
     with pytest.raises(InputError, match="already exists"):
-        bundle.export(hover_run, "onnx", tmp_path / "new/c")
+        hover_run.export("onnx", tmp_path / "new/c")
 
 
 def test_the_self_test_notices_a_wrong_weight():
-    files = c.source(Step(untrained("hover")), "test", False).files
+    files = c_source.source(step_of(untrained("hover")), "test", False).files
     with pytest.raises(airschool.AirschoolError, match="self-test"):
         compiled.load(["cc"], files | {"policy.c": files["policy.c"].replace("tanhf", "sinhf")})
 
@@ -114,7 +121,7 @@ def test_the_self_test_notices_a_wrong_weight():
 @pytest.mark.skipif(not emulator.AVAILABLE, reason="needs gcc-arm-none-eabi and qemu-system-arm")
 @pytest.mark.parametrize("task", ["hover", "adapt-any"])
 def test_it_fits_a_cortex_m4(task, tmp_path):
-    for name, text in c.source(Step(untrained(task)), "test", False).files.items():
+    for name, text in c_source.source(step_of(untrained(task)), "test", False).files.items():
         (tmp_path / name).write_text(text)
     found = emulator.measured(tmp_path)
     assert found["failed_step"] == 0 and 5_000 < found["instructions"] <= 40_000
@@ -123,7 +130,7 @@ def test_it_fits_a_cortex_m4(task, tmp_path):
 
 def test_users_text_cannot_leave_its_comment(tmp_path):
     name = 'a */ #error "out" /* ??/\n\\\n#error out\r*\\\n/ é'
-    for file, text in c.source(Step(untrained("hover")), name, False).files.items():
+    for file, text in c_source.source(step_of(untrained("hover")), name, False).files.items():
         (tmp_path / file).write_text(text)
     seen = subprocess.run(
         ["cc", *compiled.STRICT, "-E", "-P", "policy.c"],
@@ -136,12 +143,12 @@ def test_users_text_cannot_leave_its_comment(tmp_path):
 
 
 def test_an_operation_that_cannot_be_exported_is_named():
-    class Sorted(Mirror):
+    class Spectral(Mirror):
         def features(self, observation):
-            return jnp.sort(jnp.hstack([observation, -observation]))
+            return jnp.fft.fft(jnp.hstack([observation, -observation])).real
 
-    with pytest.raises(InputError, match="`sort`"):
-        Step(untrained(Sorted)).graph()
+    with pytest.raises(InputError, match=r"operation `\w+` .*test_export.py, line \d+"):
+        step_of(untrained(Spectral)).graph()
 
 
 def test_a_student_a_quarter_the_size_flies_as_well_and_outlives_its_teacher(hover_run, tmp_path):

@@ -20,7 +20,7 @@ from airschool.core.vector import UP, ZERO, Vector
 from airschool.fitting import layouts, sd_card
 from airschool.fitting.fit import fit
 from airschool.fitting.logs import Log
-from airschool.sensors.readings import Readings, Target
+from airschool.sensors.readings import DroneReadings, Target
 
 TRUTH = {
     "vehicle.inertia": [2.4e-5, 2.1e-5, 3.99e-5],
@@ -45,7 +45,7 @@ def flight():
     def step(flying, wanted):
         (motion, memory), (target, stir) = flying, wanted
         memory, command = pilot.act(
-            memory, Readings(*motion.body, Target(Vector(*target[:3]) + UP * 3, heading=target[3]))
+            memory, DroneReadings.of(motion.body, Target(Vector(*target[:3]) + UP * 3, heading=target[3]))
         )
         command = (command + Vector(*stir)).clip(0.0, 1.0)
         felt = vehicle.thrusts(motion.rotor_speeds).sum() / (vehicle.mass * 9.80665)
@@ -112,7 +112,7 @@ def test_a_spoiled_log_gives_the_vehicle_back_within_5_percent_and_then_predicts
     np.testing.assert_allclose(
         np.polyval(fitted["vehicle.motor.thrust"][::-1], speeds), 0.15 * speeds**2, rtol=0.05
     )
-    assert 0 < printed["fit"]["lag, rising"]["standard_error"] < 0.002 and config.vehicle.steadied is None
+    assert 0 < printed["fit"]["lag, rising"]["standard_error"] < 0.002
 
     ours = run(
         "score", tmp_path / "fitted.toml", tmp_path / "clean.csv", "--plot", tmp_path / "new/errors.png"

@@ -6,8 +6,8 @@ from gymnasium.vector import AutoresetMode
 from probes import Countdown
 
 from airschool import InputError
+from airschool.config.names import TASKS
 from airschool.gym import VectorEnv
-from airschool.runs.names import TASKS
 
 NAMES = [name for name in gymnasium.registry if name.startswith("airschool/")]
 

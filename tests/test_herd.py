@@ -11,7 +11,7 @@ from airschool.core.trees import settled
 from airschool.core.vector import Vector
 from airschool.report.page import render
 from airschool.rollout import episode as episodes
-from airschool.tasks.arena import FLY, FOLLOW, FRONT, STRIKE, TOP, Game, Order
+from airschool.tasks.herding.arena import FLY, FOLLOW, FRONT, STRIKE, TOP, Game, Order
 
 WAIT = Order(FLY, 0, Vector(10.0, 10.0))
 
@@ -124,13 +124,13 @@ def test_a_robot_out_of_view_is_known_only_as_last_seen():
     @jax.jit
     def after_it_moves_unseen(shift):
         def wait(_, episode):
-            return episodes.act(task, episode, jnp.asarray(39), episodes.sense(task, episode))[0]
+            return episodes.act(task, episode, jnp.asarray(39), episodes.perceive(task, episode))[0]
 
         episode = jax.lax.fori_loop(0, 15, wait, episodes.start(task, Seed()))
         robots = episode.state.robots
         moved = robots._replace(position=robots.position.map(lambda parts: parts.at[0].add(shift)))
         episode = episode._replace(state=episode.state._replace(robots=moved))
-        chasing, _ = episodes.act(task, episode, jnp.asarray(FOLLOW), episodes.sense(task, episode))
+        chasing, _ = episodes.act(task, episode, jnp.asarray(FOLLOW), episodes.perceive(task, episode))
         return episodes.observe(task, episode), chasing.state.drone.position.array()
 
     (seen, flown), (seen_too, flown_too) = after_it_moves_unseen(0.0), after_it_moves_unseen(2.0)

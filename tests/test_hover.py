@@ -37,7 +37,7 @@ def test_a_users_hexacopter_needs_no_tuning(tmp_path):
 @pytest.mark.parametrize("preset", [name for name in MULTIROTORS if name != "phantom"])  # It has no lag.
 def test_a_rate_step_does_not_ring(preset):
     task = make_config(vehicle=preset).task
-    vehicle, loop = task.vehicle, task.rate_loop()
+    vehicle, loop = task.vehicle, task.drone.rate_loop()
 
     def step(state, _):
         command = loop.command(

@@ -6,6 +6,7 @@ from helpers import make_config, ring
 
 import airschool
 from airschool import InputError
+from airschool.config.resolving import resolve
 from airschool.core import tables
 from airschool.tasks.hover import Hover
 from airschool.vehicles import catalogue
@@ -91,6 +92,6 @@ def test_an_unreadable_file_names_the_cause(content, message, tmp_path):
 def test_arguments_win_over_a_config_file_which_wins_over_the_recipe(tmp_path):
     file = tmp_path / "config.toml"
     file.write_text('seed = 3\n[learner]\nname = "ppo"\nenvs = 48\nepochs = 7\n[task.noise]\nposition = 0.5')
-    config = type(make_config()).resolve("hover", None, None, None, {"learner.epochs": 9}, file)
-    assert (config.learner_name, config.seed, config.task.noise.position) == ("ppo", 3, 0.5)
+    config = resolve("hover", None, None, None, {"learner.epochs": 9}, file)
+    assert (config.code.learner.name, config.seed, config.task.noise.position) == ("ppo", 3, 0.5)
     assert (config.learner.envs, config.learner.epochs, config.learner.horizon) == (48, 9, 64)

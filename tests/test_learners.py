@@ -6,6 +6,8 @@ from probes import Chooser, Doomed, DoomedChoice, Echo, Endless, EndlessChoice, 
 from scipy import stats
 
 from airschool import InputError
+from airschool.compiling import compiler
+from airschool.config.names import LEARNERS, look_up
 from airschool.core import settings
 from airschool.core.random import Random, Seed
 from airschool.learners.actor_critic import Actor
@@ -14,8 +16,7 @@ from airschool.learners.replay import Replay, set_apart
 from airschool.nets.distributions import Gaussian
 from airschool.nets.layers import Layers
 from airschool.nets.policy import Architecture
-from airschool.runs import compiler, driver
-from airschool.runs.names import LEARNERS, look_up
+from airschool.runs import driver
 
 REPLAYED = {
     "iterations": 100,

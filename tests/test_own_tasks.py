@@ -74,8 +74,8 @@ def test_the_write_up_example_has_its_networks(tmp_path):
 def test_a_task_objects_values_win_over_the_recipe_and_lose_to_the_settings():
     task = Hover(duration=7.0, tolerance=0.2, reward=type(Hover().reward)(jitter=0.9))
     config = make_config(task, {"task.tolerance": 0.3}, learner="ppo")
-    assert (config.source.name, config.task.duration, config.task.tolerance) == ("hover", 7, 0.3)
-    assert (config.task.reward.jitter, config.task.reward.near) == (0.9, 2)
+    assert (config.code.task.name, config.task.duration, config.task.tolerance) == ("hover", 7, 0.3)
+    assert (config.practice.reward.jitter, config.practice.reward.near) == (0.9, 2)
 
 
 def test_plain_assignment_changes_an_inherited_default():
@@ -98,7 +98,7 @@ def test_plain_fields_are_settings():
     config = make_config(
         Plain, {"task.duration": 7, "task.rocks": 3, "task.mode": "wild", "task.goal": [0, 1]}
     )
-    config.check_task()
+    config.check()
     assert config.task.time_limit == 7 and config.untrained_policy().normaliser.mean.shape == (3,)
 
 
@@ -114,7 +114,7 @@ def test_plain_fields_are_settings():
         ({"step": lambda self, state, *_: stat}, "NameError"),  # noqa: F821
         (
             {"step": lambda self, state, command, _: state + command},
-            r"shape \(\) .* from `reset`, and shape \(1,\)",
+            r"shape \(\) .* from Broken.reset .*, and shape \(1,\)",
         ),
         ({"reset": lambda *_: 0}, "Write 0.0, not 0"),
         ({"step": lambda self, state, *_: (state, state)}, "different records"),
@@ -127,7 +127,7 @@ def test_plain_fields_are_settings():
         ),
         (
             {"step": lambda self, state, *_: state * 1e15},
-            "from `step` becomes NaN or infinite at step 3|term 'miss'",
+            "Broken.step .* the state becomes NaN or infinite at step 3|term 'miss'",
         ),
     ],
 )

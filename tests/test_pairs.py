@@ -8,17 +8,17 @@ import pytest
 from helpers import make_config
 
 from airschool import InputError
+from airschool.config.names import LEARNERS, TASKS
+from airschool.config.resolving import resolve
 from airschool.core import settings
 from airschool.learners.replay import set_apart
 from airschool.runs import driver
-from airschool.runs.config import Config
-from airschool.runs.names import LEARNERS, TASKS
 
 KINDS = "linear", "mlp", "gru", "spiking", "set"
 
 
 def traced(config):
-    arguments = config.learner, config.task.practice(), *set_apart(config.initial_state())
+    arguments = config.learner, config.practice, *set_apart(config.initial_state())
     return jax.jit(driver.iterate).trace(*arguments, 0.0)
 
 
@@ -45,7 +45,7 @@ def test_other_numbers_need_no_other_program(task):
             (
                 config.learner,
                 config.task,
-                config.task.practice(),
+                config.practice,
                 config.task.baseline(),
                 config.initial_state(),
             )
@@ -54,12 +54,12 @@ def test_other_numbers_need_no_other_program(task):
 
     usual = make_config(task)
     free = {
-        f"{section}.{key}": 0.99 * getattr(owner, field.name)
+        f"{section}.{key}": 0.99 * value
         for section in ("task", "learner")
-        for key, owner, field in settings.declared(getattr(usual, section))
-        if field.name in ("learning_rate", "discount") or key.startswith("reward.")
+        for key, value in settings.values(getattr(usual, section)).items()
+        if key.rpartition(".")[2] in ("learning_rate", "discount") or key.startswith("reward.")
     }
     if usual.vehicle:
         free |= {"vehicle.mass": 1.02 * usual.vehicle.mass, "vehicle.name": "another"}
-    other = Config.resolve(task, None, None, 5, free | {"learner.iterations": 7}, None)
+    other = resolve(task, None, None, 5, free | {"learner.iterations": 7}, None)
     assert form(other) == form(usual)

@@ -15,14 +15,13 @@ from typer.testing import CliRunner
 
 import airschool
 from airschool.cli.main import app
+from airschool.config.resolving import resolve
 from airschool.pictures import curves
 from airschool.report import reference
 from airschool.report.page import render
-from airschool.rollout import diagnosis, scores
 from airschool.rollout.evaluation import Results
-from airschool.runs import stress
-from airschool.runs.config import Config
 from airschool.runs.run import Run
+from airschool.scoring import diagnosis, scores, stress
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -63,7 +62,7 @@ def test_a_report_opens_with_the_verdict_and_holds_every_part(hover_run, visit, 
 
 
 def test_names_stay_text_and_an_unfinished_run_shows_what_there_is(visit, tmp_path):
-    config = Config.resolve("hover", None, None, 0, {"vehicle.name": SCRIPT}, None)
+    config = resolve("hover", None, None, 0, {"vehicle.name": SCRIPT}, None)
     untrained = Run.create(config, tmp_path / SCRIPT)
     stopped = airschool.load(shutil.copytree(ROOT / "tests/data/format-1", tmp_path / "stopped"))
     text = visit(render([untrained]), replays=0).inner_text("body")
@@ -141,10 +140,13 @@ def test_curves_and_intervals_match_their_definitions():
 
 
 def results(total, last, steps, **probes):
+    probes = {"saturation": 0.0, "jump": 0.0} | probes
     probes = {
         name: airschool.Measure(np.array([value]), "", counts=np.ones(1)) for name, value in probes.items()
     }
-    return Results(np.array([False]), np.array([total]), np.array([last]), np.array([steps]), {}, {}, probes)
+    return Results(
+        np.array([False]), np.array([total]), np.array([last]), np.array([steps]), np.zeros(1), {}, {}, probes
+    )
 
 
 @pytest.mark.parametrize(
@@ -158,14 +160,14 @@ def results(total, last, steps, **probes):
     ],
 )
 def test_what_looks_wrong_is_said(flown, said):
-    found = diagnosis.of_flights(flown, types.SimpleNamespace(time_limit=100, saturates=False))
+    found = diagnosis.of_flights(flown, types.SimpleNamespace(time_limit=100, actions=Mirror.actions))
     assert len(found) == len(said) and all(word in line for word, line in zip(said, found, strict=True))
 
 
 def test_a_run_that_learns_nothing_says_so_and_a_good_one_is_quiet(hover_run, tmp_path):
     settings = {"learner.iterations": 20, "learner.window": 5, "learner.quick_compile": True}
     flat = airschool.train(Endless, learner="bptt", settings=settings, out=tmp_path)
-    assert "Nothing was learned" in flat.kept("evaluation")["warnings"][0]
+    assert "Nothing was learned" in flat.kept("evaluation")["warnings"][-1]
     assert hover_run.kept("evaluation")["warnings"] == []
 
 

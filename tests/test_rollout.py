@@ -6,6 +6,7 @@ from helpers import array, make_config
 from jax.flatten_util import ravel_pytree
 from probes import Countdown, Endless, Mirror
 
+from airschool.compiling import compiler
 from airschool.core.random import Seed
 from airschool.core.vector import Vector
 from airschool.learners.ppo import advantages
@@ -14,7 +15,6 @@ from airschool.rollout import episode as episodes
 from airschool.rollout import evaluation
 from airschool.rollout.adjoint import reward_gradient
 from airschool.rollout.fleet import Slot, Transition, collect, empty_fleet
-from airschool.runs import compiler
 
 
 def flown(task, size, steps, seed=0, action=0.0):
@@ -99,7 +99,7 @@ def test_nearer_scores_more_and_the_terms_add_up():
     def outcome(height):
         body = episode.state.body._replace(position=Vector(0.0, 0.0, height))
         return episodes.advance(
-            task, episode._replace(state=episode.state._replace(body=body)), task.handling.hover_speeds
+            task, episode._replace(state=episode.state._replace(body=body)), task.drone.handling.hover_speeds
         )
 
     (after, near), (_, far), (_, gone) = outcome(5.1), outcome(6.0), outcome(9.5)

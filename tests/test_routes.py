@@ -4,14 +4,14 @@ from helpers import make_config
 
 import airschool
 from airschool import InputError
-from airschool.tasks.routes import Route
+from airschool.drones import route_files
 
 TIMES = np.arange(0, 4.001, 0.002)
 
 
 def route(tmp_path, text):
     (tmp_path / "path.csv").write_text(text)
-    return Route.read(tmp_path / "path.csv", speed=1.0)
+    return route_files.read(tmp_path / "path.csv", speed=1.0)
 
 
 @pytest.mark.parametrize(

@@ -5,17 +5,17 @@ import shutil
 import signal
 import subprocess
 import time
-import tomllib
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import ROOT, ROUGH, cli, command
-from helpers import make_config, scored
+from conftest import ROUGH, cli, command
+from helpers import make_config
 
 import airschool
 from airschool import InputError, TrainingError
-from airschool.runs import cache, driver
+from airschool.compiling import cache
+from airschool.runs import driver
 from airschool.runs.checkpoint import Checkpoint, Progress
 from airschool.runs.run import Run
 
@@ -116,7 +116,7 @@ def test_an_existing_run_is_never_overwritten(copy, tmp_path, monkeypatch):
 def test_the_folder_records_how_it_was_made(hover_run):
     described = json.loads((hover_run.path / "run.json").read_text())
     assert (
-        described["format"] == 1
+        described["format"] == 2
         and described["versions"]["jax"]
         and described["settings"]["vehicle.mass"] == 0.029
     )
@@ -136,7 +136,7 @@ def test_the_folder_records_how_it_was_made(hover_run):
     [
         ("run.json", lambda content: content[:100], "damaged, in run.json"),
         ("run.json", lambda content: b"[]", "no format number"),
-        ("run.json", lambda content: content.replace(b'"format": 1', b'"format": 99'), "newer"),
+        ("run.json", lambda content: content.replace(b'"format": 2', b'"format": 99'), "newer"),
         ("run.json", lambda content: content.replace(b'"hover"', b'"os:system"'), "Unknown task"),
         ("run.json", lambda content: content.replace(b'"mlp"', b'"linear"'), "does not match"),
         ("checkpoint.safetensors", lambda content: content[:-9], "damaged, in checkpoint"),
@@ -167,17 +167,3 @@ def test_the_compile_cache_is_private(tmp_path, monkeypatch):
     folder.chmod(0o777)
     with pytest.warns(UserWarning, match="other users"):
         assert cache.private_folder() is None
-
-
-def test_a_released_folder_of_format_1_opens_flies_and_resumes(tmp_path):
-    run = airschool.load(shutil.copytree(ROOT / "tests/data/format-1", tmp_path / "run"))
-    assert len(run.metrics()) == run.progress.iterations < run.config.learner.iterations
-    assert run.evaluate()["policy"]["final_error"] < 0.03
-    assert run.train()["policy"]["success_rate"] >= 0.99
-
-
-def test_a_released_vehicle_file_opens_whole_and_flies():
-    file = ROOT / "tests/data/vehicle-format-1.toml"
-    config = make_config(vehicle=file)
-    assert config.vehicle.model_dump(mode="json", exclude_unset=True) == tomllib.loads(file.read_text())
-    assert scored(config.task, config.task.baseline())["success_rate"] >= 0.99

@@ -17,7 +17,8 @@ from typer.testing import CliRunner
 import airschool
 from airschool.cli import main
 from airschool.cli.options import parse_axes
-from airschool.rollout.scores import across_seeds
+from airschool.config import sources
+from airschool.scoring.scores import across_seeds
 from airschool.sweeps.plan import Plan, search_space
 from airschool.sweeps.search import propose
 from airschool.vehicles import catalogue
@@ -66,7 +67,7 @@ def test_axes_are_read_as_typed():
 
 def test_a_search_closes_in_on_the_best_point():
     space = {"learner.learning_rate": "log:1e-5..1", "learner.envs": "1..9", "network.widths": [[8], [8, 8]]}
-    searched, merits = plan(search=space).checked("hover"), []
+    searched, merits = plan(search=space).checked(sources.find("task", "hover"), {}), []
     for _ in range(searched.size):
         searched.points.append(point := propose(searched, merits))
         merits.append(
@@ -108,12 +109,13 @@ def test_trials_use_the_sweeps_own_copies_of_files(tmp_path):
     (vehicle := tmp_path / "mine.toml").write_text(catalogue.find("x500").read_text())
     (path := tmp_path / "path.csv").write_text("x,y,z\n0,0,1\n1,0,1\n")
     points = [{"vehicle": str(vehicle)}, {"vehicle": "X500"}]
-    checked = plan("track", fixed={"task.path": str(path)}, points=points).checked("track")
+    track = sources.find("task", "track")
+    checked = plan("track", fixed={"task.path": str(path)}, points=points).checked(track, {})
     (tmp_path / "files").mkdir()
     for file in checked.files:
         Path(file).rename(tmp_path / checked.copy_of(file))
     assert not vehicle.exists() and not path.exists()
-    assert checked.config("track", points[0], 0, tmp_path).vehicle.mass > 1
+    assert checked.config(track, {}, points[0], 0, tmp_path).vehicle.mass > 1
 
 
 def test_a_grid_outlives_a_dead_worker_and_a_failing_trial(tmp_path, visit):

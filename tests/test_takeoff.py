@@ -9,11 +9,11 @@ from helpers import make_config, reference, scored
 
 import airschool
 from airschool import InputError
-from airschool.control.procedure import Procedure
 from airschool.core.random import Random, Seed
 from airschool.core.vector import Vector
 from airschool.report.page import render
-from airschool.tasks.takeoff import Departure
+from airschool.tasks.takeoff.procedure import Procedure
+from airschool.tasks.takeoff.task import Departure
 from airschool.vehicles.aeroplane import AeroplaneState
 from airschool.vehicles.atmosphere import Weather
 

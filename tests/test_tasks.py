@@ -7,16 +7,15 @@ from conftest import ROUGH
 from helpers import IDEAL, array, make_config, scored, trained
 
 import airschool
+from airschool.checking.checker import check_task
+from airschool.config.names import TASKS
 from airschool.core.random import Random, Seed
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import UP, Vector
+from airschool.drones.paths import CENTRE, Waves
 from airschool.report.page import render
 from airschool.rollout import episode as episodes
 from airschool.rollout import evaluation
-from airschool.rollout.checker import check_task
-from airschool.runs.names import TASKS
-from airschool.sensors.readings import Target
-from airschool.tasks.paths import CENTRE, Path
 from airschool.vehicles.body import Body
 
 
@@ -44,7 +43,7 @@ def test_thrust_and_rates_fly_too_and_the_pilot_still_gives_motors(tmp_path):
     motors = run.pilot().act(
         position=[0, 0, 0], quaternion=[1, 0, 0, 0], velocity=[0, 0, 0], body_rate=[0, 0, 0], target=[0, 0, 0]
     )
-    np.testing.assert_allclose(motors, run.config.task.handling.hover_speeds.parts, atol=0.05)
+    np.testing.assert_allclose(motors, run.config.task.drone.handling.hover_speeds.parts, atol=0.05)
 
 
 def placed(task, **changes):
@@ -66,7 +65,8 @@ def test_a_turn_through_180_degrees_is_a_short_one(who):
     start = placed(
         task,
         body=Body(point, Quaternion.about(UP, np.radians(-170))),
-        goal=Target(point, heading=np.radians(170)),
+        goal=point,
+        heading=np.radians(170),
     )
 
     def step(flying, _):
@@ -96,7 +96,7 @@ def test_a_vehicle_waits_on_the_ground_without_crashing():
 def test_only_a_soft_touchdown_on_the_pad_is_a_landing(offset, speed, landed):
     task = make_config("land", IDEAL).task
     episode = placed(task, body=Body(Vector(offset, 0.0, 0.001), velocity=UP * -speed))
-    _, outcome = episodes.advance(task, episode, task.handling.hover_speeds)
+    _, outcome = episodes.advance(task, episode, task.drone.handling.hover_speeds)
     assert outcome.terminated and outcome.success == landed and outcome.endings["crashed"] != landed
 
 
@@ -107,7 +107,7 @@ def test_far_targets_span_the_stated_distance():
 
 
 def test_a_paths_feed_forward_terms_are_its_derivatives():
-    path = Path.drawn(Random(Seed()), 6.0)
+    path = Waves.drawn(Random(Seed()), 6.0)
     target, slopes = jax.jvp(lambda time: path._replace(time=time).target(), (1.3,), (1.0,))
     for derivative, slope in zip(target[1:4], slopes[:3], strict=True):
         np.testing.assert_allclose(array(derivative), array(slope), atol=1e-5)
@@ -115,9 +115,11 @@ def test_a_paths_feed_forward_terms_are_its_derivatives():
 
 def test_the_built_in_paths_have_their_sizes():
     times = np.linspace(0, 5.5, 201)
-    eight = array(Path.figure_eight(2.0, 5.5)._replace(time=times).target().position)
+
+    def positions(path):
+        return jax.vmap(lambda time: path.later(time).target().position)(times)
+
+    eight = array(positions(Waves.figure_eight(2.0, 5.5)))
     np.testing.assert_allclose(np.ptp(eight, axis=0), [2, 1, 0], atol=1e-4)
     np.testing.assert_allclose(eight[0], eight[-1], atol=1e-5)
-    np.testing.assert_allclose(
-        (Path.circle(3.0, 5.5)._replace(time=times).target().position - CENTRE).norm(), 1.5, rtol=1e-5
-    )
+    np.testing.assert_allclose((positions(Waves.circle(3.0, 5.5)) - CENTRE).norm(), 1.5, rtol=1e-5)

@@ -25,7 +25,6 @@ class Well(airschool.Task):
         "bptt": {"learner.iterations": 60, "learner.window": 2, "learner.learning_rate": 0.1}
         | {"learner.quick_compile": True, "network.kind": "linear"}
     }
-    practises: ClassVar = True
 
     def practice(self):
         if self.fuse and Path(self.fuse).exists() and os.environ.get("WELL_OWNER") != str(os.getpid()):

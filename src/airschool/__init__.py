@@ -7,52 +7,80 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from airschool.control.controller import Controller, Each, Guided
     from airschool.core.actions import Continuous, Discrete
     from airschool.core.errors import AirschoolError, InputError, TrainingError
+    from airschool.core.inputs import Input, Readings
     from airschool.core.measure import Measure
+    from airschool.core.observation import Observation
+    from airschool.core.random import Random, Seed
+    from airschool.core.records import Record
+    from airschool.core.rotation import Quaternion
+    from airschool.core.scene import Panel, Scene, Shape, cylinder, ring, rows
     from airschool.core.settings import setting
     from airschool.core.vector import Vector
+    from airschool.drones.drone import Drone
+    from airschool.drones.throw import Throw
+    from airschool.learners.learner import Learner
+    from airschool.nets.layers import Network
+    from airschool.nets.sets import Items
+    from airschool.rollout.adjoint import reward_gradient
+    from airschool.rollout.fleet import collect, empty_fleet
+    from airschool.rollout.trials import try_out
     from airschool.runs.distilling import distill
     from airschool.runs.run import Run, load, train
-    from airschool.sensors.readings import Target
+    from airschool.sensors.readings import Noise, Target
     from airschool.sweeps.study import resume_sweep, sweep
+    from airschool.tasks.baseline import Baseline
+    from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
+    from airschool.tasks.hover import Hover
+    from airschool.tasks.recipes import drone_recipes
     from airschool.tasks.task import Task
+    from airschool.vehicles.body import Body
+    from airschool.vehicles.wind import Wind
 
-__all__ = [
-    "AirschoolError",
-    "Continuous",
-    "Discrete",
-    "InputError",
-    "Measure",
-    "Run",
-    "Target",
-    "Task",
-    "TrainingError",
-    "Vector",
-    "distill",
-    "load",
-    "resume_sweep",
-    "setting",
-    "sweep",
-    "train",
-]
-
-_MODULES = (
-    "core.errors",
-    "core.actions",
-    "core.measure",
-    "core.settings",
-    "core.vector",
-    "sensors.readings",
-    "tasks.task",
-    "runs.run",
-    "runs.distilling",
-    "sweeps.study",
-)
+_PUBLIC = {
+    "control.controller": ["Controller", "Each", "Guided"],
+    "core.actions": ["Continuous", "Discrete"],
+    "core.errors": ["AirschoolError", "InputError", "TrainingError"],
+    "core.inputs": ["Input", "Readings"],
+    "core.measure": ["Measure"],
+    "core.observation": ["Observation"],
+    "core.random": ["Random", "Seed"],
+    "core.records": ["Record"],
+    "core.rotation": ["Quaternion"],
+    "core.scene": ["Panel", "Scene", "Shape", "cylinder", "ring", "rows"],
+    "core.settings": ["setting"],
+    "core.vector": ["Vector"],
+    "drones.drone": ["Drone"],
+    "drones.throw": ["Throw"],
+    "learners.learner": ["Learner"],
+    "nets.layers": ["Network"],
+    "nets.sets": ["Items"],
+    "rollout.adjoint": ["reward_gradient"],
+    "rollout.fleet": ["collect", "empty_fleet"],
+    "rollout.trials": ["try_out"],
+    "runs.distilling": ["distill"],
+    "runs.run": ["Run", "load", "train"],
+    "sensors.readings": ["Noise", "Target"],
+    "sweeps.study": ["resume_sweep", "sweep"],
+    "tasks.baseline": ["Baseline"],
+    "tasks.drone_task": ["DroneTask", "Flight", "RewardWeights"],
+    "tasks.hover": ["Hover"],
+    "tasks.recipes": ["drone_recipes"],
+    "tasks.task": ["Task"],
+    "vehicles.body": ["Body"],
+    "vehicles.wind": ["Wind"],
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = [*_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:
-    for module in _MODULES if name in __all__ else ():
-        if found := getattr(importlib.import_module(f"airschool.{module}"), name, None):
-            return found
-    raise AttributeError(f"module 'airschool' has no attribute {name!r}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'airschool' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"airschool.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -3,7 +3,7 @@
 import gymnasium
 
 from airschool.adapters.environments import Env, VectorEnv
-from airschool.runs.names import TASKS
+from airschool.config.names import TASKS
 
 __all__ = ["Env", "VectorEnv"]
 

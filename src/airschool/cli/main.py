@@ -13,14 +13,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from airschool.cli import outputs, printing, sweeps, vehicles
+from airschool.cli import outputs, printing, streams, sweeps, vehicles
 from airschool.cli.options import (
+    AcceptChanges,
     AsJson,
     Changes,
     ClusterAddress,
     ConfigFile,
     EpisodeSeed,
     LearnerName,
+    OwnLearner,
+    OwnNetwork,
     OwnTask,
     RunFolder,
     TaskName,
@@ -28,9 +31,11 @@ from airschool.cli.options import (
     WorkerCount,
     parse,
 )
-from airschool.core.errors import AirschoolError, InputError
-from airschool.runs import cache, wording
-from airschool.runs.names import LEARNERS, TASKS
+from airschool.compiling import cache
+from airschool.config.names import LEARNERS, TASKS
+from airschool.core.errors import AirschoolError, InputError, shortage_explained
+from airschool.export.formats import FORMATS
+from airschool.scoring import wording
 from airschool.vehicles import catalogue
 
 if TYPE_CHECKING:
@@ -67,26 +72,31 @@ def train(
     ] = None,
 ) -> None:
     """Train a policy, then compare it with the task's classical baseline."""
-    from airschool.runs.config import Config
+    from airschool.config.resolving import resolve
     from airschool.runs.run import Run
 
-    _train(Run.create(Config.resolve(task, learner, vehicle, seed, parse(changes), config), out))
+    _train(Run.create(resolve(task, learner, vehicle, seed, parse(changes), config), out))
 
 
 @app.command()
 def resume(
-    run: RunFolder, task: OwnTask = None, workers: WorkerCount = None, cluster: ClusterAddress = None
+    run: RunFolder,
+    task: OwnTask = None,
+    learner: OwnLearner = None,
+    network: OwnNetwork = None,
+    accept_changes: AcceptChanges = False,
+    workers: WorkerCount = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Carry on training from the last checkpoint, or carry on a sweep."""
     from airschool.runs.folder import PLAN
-    from airschool.runs.run import load
 
     if os.path.isfile(run / PLAN):  # noqa: PTH113 (`Path.is_file` can raise)
-        sweeps.resume(run, task, workers, cluster)
+        sweeps.resume(run, task, learner or [], network or [], accept_changes, workers, cluster)
     elif workers or cluster:
         raise InputError(f"--workers and --cluster are for a sweep, and {run} is not one.")
     else:
-        _train(load(run, task))
+        _train(_opened(run, task, learner, network, accept_changes))
 
 
 app.command()(sweeps.sweep)
@@ -98,13 +108,15 @@ def evaluate(
     episodes: Annotated[int, typer.Option(help="How many to fly.")] = 1000,
     seed: EpisodeSeed = 0,
     task: OwnTask = None,
+    learner: OwnLearner = None,
+    network: OwnNetwork = None,
     changes: Changes = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the policy and the baseline on the same unseen episodes."""
-    from airschool.runs.run import load
-
-    result = load(run, task).evaluate(episodes, seed, parse(changes))
+    opened = _opened(run, task, learner, network)
+    with printing.progress_of_episodes() as watch:
+        result = opened.evaluate(episodes, seed, parse(changes), watch)
     if as_json:
         print(json.dumps(result))
     else:
@@ -120,15 +132,16 @@ def fly(
     gif_file: Annotated[Path | None, typer.Option("--gif", metavar="FILE", help="A new animation.")] = None,
     seed: EpisodeSeed = 0,
     task: OwnTask = None,
+    learner: OwnLearner = None,
+    network: OwnNetwork = None,
     changes: Changes = None,
 ) -> None:
     """Fly one episode, and show or save it."""
-    from airschool.runs.run import load
-
-    opened = load(run, task)
+    opened = _opened(run, task, learner, network)
     for file in filter(None, (csv_file, gif_file)):
         outputs.refuse_taken(file)
     flight = opened.record(seed, parse(changes))
+    printing.unfinished({"unfinished": opened.unfinished})
     printing.flight(flight.columns)
     if csv_file:
         text = io.StringIO()
@@ -149,12 +162,13 @@ def report(
         Path | None, typer.Option(metavar="FILE.html", help="By default RUN/report.html, or comparison.html.")
     ] = None,
     task: OwnTask = None,
+    learner: OwnLearner = None,
+    network: OwnNetwork = None,
 ) -> None:
     """Write one offline page: the verdict, learning curves, replays, traces and settings."""
     from airschool.report.page import is_report, render
-    from airschool.runs.run import load
 
-    opened = [load(run, task) for run in dict.fromkeys(runs)]
+    opened = [_opened(run, task, learner, network) for run in dict.fromkeys(runs)]
     out = out or (runs[0] / "report.html" if len(opened) == 1 else Path("comparison.html"))
     if not (os.path.isfile(out) and is_report(out)):  # noqa: PTH113
         outputs.refuse_taken(out)
@@ -162,14 +176,19 @@ def report(
 
 
 @app.command()
-def stress(run: RunFolder, task: OwnTask = None, as_json: AsJson = False) -> None:
+def stress(
+    run: RunFolder,
+    task: OwnTask = None,
+    learner: OwnLearner = None,
+    network: OwnNetwork = None,
+    as_json: AsJson = False,
+) -> None:
     """Find how much delay, noise, wind, extra mass, motor lag and motor loss the policy bears."""
-    from airschool.runs.run import load
-
-    result = load(run, task).stress()
+    result = _opened(run, task, learner, network).stress()
     if as_json:
         print(json.dumps(result))
     else:
+        printing.unfinished(result)
         printing.table(wording.margins(result))
 
 
@@ -180,12 +199,14 @@ def distill(
     seed: Annotated[int | None, typer.Option(help="The teacher's by default.")] = None,
     changes: Changes = None,
     task: OwnTask = None,
+    learner: OwnLearner = None,
+    network: OwnNetwork = None,
+    accept_changes: AcceptChanges = False,
 ) -> None:
     """Train a student with a quarter of a policy's weights, or with --set network.widths=…"""
     from airschool.runs.distilling import student_of
-    from airschool.runs.run import load
 
-    teacher = load(run, task)
+    teacher = _opened(run, task, learner, network, accept_changes)
     _train(student_of(teacher, out, parse(changes), seed), teacher)
 
 
@@ -193,32 +214,46 @@ def distill(
 def export(
     run: RunFolder,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    format: Annotated[str, typer.Option(metavar="c|onnx|crazyflie", help="What to write.")] = "c",
+    format: Annotated[str, typer.Option(metavar="|".join(FORMATS), help="What to write.")] = "c",
     int8: Annotated[bool, typer.Option("--int8", help="Store the weights in eight bits.")] = False,
+    observation: Annotated[
+        bool, typer.Option("--observation", help="Take the Gymnasium observation, and give the action.")
+    ] = False,
     task: OwnTask = None,
+    learner: OwnLearner = None,
+    network: OwnNetwork = None,
+    accept_changes: AcceptChanges = False,
 ) -> None:
-    """Write the policy as C, as ONNX or as a Crazyflie app. C is compiled and flown in the simulator."""
-    from airschool.export import bundle
-    from airschool.runs.run import load
-
-    printing.exported(bundle.export(load(run, task), format, out, int8))
+    """Write the policy as C, as ONNX or as a Crazyflie app. Each is run, and written only if it is right."""
+    opened = _opened(run, task, learner, network, accept_changes)
+    made = opened.export(format, out, int8=int8, observation=observation)
+    printing.unfinished({"unfinished": opened.unfinished})
+    printing.exported(made, out)
 
 
 @app.command()
-def tensorboard(run: RunFolder, task: OwnTask = None) -> None:
+def tensorboard(
+    run: RunFolder, task: OwnTask = None, learner: OwnLearner = None, network: OwnNetwork = None
+) -> None:
     """Write a run's metrics, so far, for TensorBoard."""
     from airschool.adapters.tensorboard import write
-    from airschool.runs.run import load
 
-    printing.say(f"View them with: tensorboard --logdir {shlex.quote(str(write(load(run, task))))}")
+    printing.say(
+        "View them with: tensorboard --logdir "
+        f"{shlex.quote(str(write(_opened(run, task, learner, network))))}"
+    )
 
 
 @app.command()
-def reference() -> None:
-    """Print every task and setting, as Markdown."""
-    from airschool.report.reference import markdown
+def reference(
+    task: Annotated[
+        str | None, typer.Argument(metavar="[TASK]", help="One task: a name, or FILE.py:CLASS.")
+    ] = None,
+) -> None:
+    """Print every task, with its inputs and settings, as Markdown."""
+    from airschool.report.reference import markdown, task_section
 
-    print(markdown(), end="")
+    streams.write_document("\n".join([*task_section(task, {})[1:], ""]) if task else markdown())
 
 
 @app.command("cache")
@@ -229,7 +264,23 @@ def show_cache(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")]
     print(cache.location())
 
 
+def _opened(
+    run: Path,
+    task: str | None,
+    learner: list[str] | None,
+    network: list[str] | None,
+    accept_changes: bool = False,
+) -> "Run":
+    from airschool.config.sources import Trusted
+    from airschool.runs.run import open_run
+
+    return open_run(
+        run, Trusted({"task": [task], "learner": learner or [], "network": network or []}), accept_changes
+    )
+
+
 def _train(run: "Run", teacher: "Run | None" = None) -> None:
+    run.require_unchanged("resumed")
     try:
         with printing.progress_bar(run) as watch:
             result = run.train(watch)
@@ -251,9 +302,11 @@ def _exit_now(status: int) -> None:
 def main() -> None:
     # Importing and tracing make many lasting objects, which the collector would visit again and again.
     gc.set_threshold(2_000_000)
+    streams.make_sturdy()
     warnings.showwarning = lambda message, *_, **__: printing.error(f"Warning: {message}")
     try:
-        app()
+        with shortage_explained():
+            app()
     except AirschoolError as error:
         printing.error(f"Error: {error}")
         _exit_now(2 if isinstance(error, InputError) else 1)

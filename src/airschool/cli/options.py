@@ -12,7 +12,10 @@ TaskName = Annotated[
     str, typer.Argument(metavar="TASK", help="A name from `airschool list`, or FILE.py:CLASS.")
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder made by `train`.")]
-LearnerName = Annotated[str | None, typer.Option(help="By default, the best for the task.")]
+LearnerName = Annotated[
+    str | None,
+    typer.Option(help="A name from `airschool list`, or FILE.py:CLASS; by default the task's best."),
+]
 VehicleName = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")
@@ -20,6 +23,15 @@ Changes = Annotated[
 ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Settings from a file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 OwnTask = Annotated[str | None, typer.Option(metavar="FILE.py:CLASS", help="The task, if it is your own.")]
+OwnLearner = Annotated[
+    list[str] | None, typer.Option(metavar="FILE.py:CLASS", help="The learner, if it is your own.")
+]
+OwnNetwork = Annotated[
+    list[str] | None, typer.Option(metavar="FILE.py:CLASS", help="The network, if it is your own.")
+]
+AcceptChanges = Annotated[
+    bool, typer.Option("--accept-changes", help="Go on although your code has changed since training.")
+]
 EpisodeSeed = Annotated[int, typer.Option(help="Chooses the episodes. None of them is ever trained on.")]
 WorkerCount = Annotated[
     int | None, typer.Option(help="A sweep's trials at a time; by default one for each core or worker.")

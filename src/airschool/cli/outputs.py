@@ -5,6 +5,7 @@ from pathlib import Path
 
 from airschool.cli import printing
 from airschool.core.errors import InputError
+from airschool.core.files import write_atomically
 
 
 def refuse_taken(path: Path) -> None:
@@ -17,7 +18,10 @@ def refuse_taken(path: Path) -> None:
 def write(path: Path, content: bytes, quietly: bool = False) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_bytes(content)
+        else:
+            write_atomically(path.resolve(), content)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     if not quietly:

@@ -3,7 +3,8 @@
 import contextlib
 import shlex
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -11,11 +12,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 
-from airschool.runs import wording
-from airschool.runs.names import Entry
+from airschool.config.names import Entry
+from airschool.scoring import wording
 
 if TYPE_CHECKING:
-    from airschool.export.bundle import Exported
+    from airschool.export.job import Export
     from airschool.runs import checkpoint
     from airschool.runs.driver import Watcher
     from airschool.runs.run import Run
@@ -35,10 +36,13 @@ def error(text: str) -> None:
 
 
 def arguments(run: "Run") -> str:
-    """What a command needs in order to open this run."""
-    source = run.config.source
-    task = ["--task", f"{source.origin.file}:{source.name}"] if source.origin else []
-    return shlex.join([str(run.path), *task])
+    """What a command needs in order to open this run. One file of the user's need only be named once."""
+    words, files = [str(run.path)], set()
+    for kind, source in run.config.code.own().items():
+        if source.origin and source.origin.file not in files:
+            words += [f"--{kind}", source.argument]
+            files.add(source.origin.file)
+    return shlex.join(words)
 
 
 def names(groups: Mapping[str, Mapping[str, Entry]], vehicles: list[str]) -> None:
@@ -50,26 +54,43 @@ def names(groups: Mapping[str, Mapping[str, Entry]], vehicles: list[str]) -> Non
 
 
 @contextlib.contextmanager
-def progress_bar(run: "Run") -> Iterator["Watcher"]:
-    config = run.config
-    flying = f" on {config.vehicle.name}" if config.vehicle else ""
-    _err.print(
-        f"Training {config.source.name}{flying} with {config.learner_name}, into {run.path}", soft_wrap=True
-    )
+def _progress() -> Iterator[Callable[[int, int, str], None]]:
+    """A bar on a terminal, and otherwise a line now and then."""
     columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=_err, transient=True, disable=not _err.is_terminal) as bar:
         line, logged = bar.add_task("compiling", total=None), time.monotonic()
 
-        def watch(progress: "checkpoint.Progress", metrics: dict[str, float]) -> None:
+        def show(done: int, total: int, text: str) -> None:
             nonlocal logged
-            reward = sum(value for name, value in metrics.items() if name.startswith("reward."))
-            text = f"{progress.steps:,} steps, reward {reward:.3g} a step"
-            bar.update(line, description=text, completed=progress.iterations, total=config.learner.iterations)
-            if not _err.is_terminal and time.monotonic() - logged > LOG_SECONDS:
+            bar.update(line, description=text, completed=done, total=total)
+            if not _err.is_terminal and time.monotonic() - logged > LOG_SECONDS and done < total:
                 logged = time.monotonic()
-                _err.print(f"{progress.iterations / config.learner.iterations:4.0%}  {text}")
+                error(f"{done / total:4.0%}  {text}")
 
+        yield show
+
+
+@contextlib.contextmanager
+def progress_bar(run: "Run") -> Iterator["Watcher"]:
+    def watch(progress: "checkpoint.Progress", metrics: dict[str, float]) -> None:
+        reward = sum(value for name, value in metrics.items() if name.startswith("reward."))
+        text = f"{progress.steps:,} steps, reward {reward:.3g} a step"
+        show(progress.iterations, run.config.learner.iterations, text)
+
+    error(f"Training {run.config.about}, into {run.path}")
+    with _progress() as show:
         yield watch
+
+
+@contextlib.contextmanager
+def progress_of_episodes() -> Iterator[Callable[[int, int], None]]:
+    with _progress() as show:
+        yield lambda done, total: show(done, total, f"{done:,} of {total:,} episodes")
+
+
+def unfinished(result: Mapping[str, Any]) -> None:
+    if text := wording.unfinished(result):
+        say(f"{text} This is the policy so far; `airschool resume` carries on.")
 
 
 def trained(run: "Run", result: dict[str, Any]) -> None:
@@ -80,6 +101,7 @@ def trained(run: "Run", result: dict[str, Any]) -> None:
 
 
 def comparison(result: dict[str, Any]) -> None:
+    unfinished(result)
     table([[f"{result['episodes']:,} unseen episodes", *wording.players(result)], *wording.table(result)])
     for line in wording.network(result["network"]):
         say(line)
@@ -94,23 +116,17 @@ def teacher(result: dict[str, Any]) -> None:
     say(f"Its teacher, with {weights:,} weights, succeeds in {success} of the same episodes.")
 
 
-def exported(result: "Exported") -> None:
+def exported(result: "Export", out: Path) -> None:
     if result.scores:
-        table(
-            [
-                [f"{result.scores['episodes']} episodes, in closed loop", *wording.players(result.scores)],
-                *wording.table(result.scores),
-            ]
-        )
-    elif result.budget:
-        say("No C compiler was found, so the export was not flown. Install one, or name it in CC.")
+        heading = [f"{result.scores['episodes']} episodes, in closed loop", *wording.players(result.scores)]
+        table([heading, *wording.table(result.scores)])
     if result.budget:
         rows = (
             [f"{line.name} ({line.unit})", f"{line.used:,}", f"{line.available:,}", line.how]
             for line in result.budget
         )
         table([["on an STM32F405", "needs", "has about", ""], *rows])
-    say("Wrote " + ", ".join(map(str, result.files)) + ".")
+    say(f"{result.checked}\nWrote {', '.join(str(out / name) for name in result.files)}.")
 
 
 def table(rows: list[list[str]]) -> None:
@@ -123,7 +139,7 @@ def table(rows: list[list[str]]) -> None:
 
 def flight(columns: Mapping[str, Any]) -> None:
     steps = len(columns["time_s"])
-    shown = [*columns][:4] + ["reward"] * ("reward" not in [*columns][:4])
+    shown = [*dict.fromkeys([*[*columns][:4], "reward"])]
     picked = sorted({*range(0, steps, max(1, steps // 10)), steps - 1})
     table([shown, *([f"{columns[name][step]:.3f}" for name in shown] for step in picked)])
 

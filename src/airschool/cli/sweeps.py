@@ -21,7 +21,7 @@ from airschool.cli.options import (
     parse_axes,
 )
 from airschool.core.errors import TrainingError
-from airschool.runs import wording
+from airschool.scoring import wording
 
 Measure = Annotated[str | None, typer.Option(metavar="MEASURE", help="What to rank by, in place of success.")]
 
@@ -54,7 +54,10 @@ def sweep(
     from airschool.sweeps import study
 
     def started(path: Path) -> None:
-        own = ["--task", task] if ":" in task else []
+        given = {"task": task, "learner": learner, "network": parse(changes).get("network.kind")}
+        own = [
+            word for kind, text in given.items() if ".py:" in str(text) for word in (f"--{kind}", str(text))
+        ]
         again = shlex.join([str(path), *own, *(["--cluster", cluster] if cluster else [])])
         printing.error(f"Sweeping into {path}. If it is stopped, carry on with: airschool resume {again}")
 
@@ -81,10 +84,28 @@ def sweep(
     )
 
 
-def resume(path: Path, task: str | None, workers: int | None, cluster: str | None) -> None:
+def resume(
+    path: Path,
+    task: str | None,
+    learners: list[str],
+    networks: list[str],
+    accept_changes: bool,
+    workers: int | None,
+    cluster: str | None,
+) -> None:
     from airschool.sweeps import study
 
-    _show(study.resume_sweep(path, task, workers=workers, cluster=cluster, watch=_watch), as_json=False)
+    summary = study.resume_sweep(
+        path,
+        task,
+        learner=learners,
+        network=networks,
+        accept_changes=accept_changes,
+        workers=workers,
+        cluster=cluster,
+        watch=_watch,
+    )
+    _show(summary, as_json=False)
 
 
 def _watch(path: Path, failure: str | None, ended: int, total: int) -> None:
@@ -97,6 +118,8 @@ def _show(summary: dict[str, Any], as_json: bool) -> None:
     elif summary["report"]:
         if len(summary["points"]) > 1:
             printing.table(wording.points(summary))
+            if not summary["same_reward"]:
+                printing.say(wording.UNLIKE_REWARDS)
             printing.say(
                 f"Point {summary['points'][0]['number']} ranked first, on other episodes than these:"
             )

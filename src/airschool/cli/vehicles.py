@@ -118,10 +118,6 @@ def score(
     else:
         printing.say("\n".join(result["notes"]))
         printing.table(scoring.table(result))
-        if file.steadied:
-            printing.say(
-                "Physics is what policies train on. Steadied adds a fitted damping, for prediction only."
-            )
     if plot:
         from airschool.pictures import figures
 

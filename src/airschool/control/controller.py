@@ -2,42 +2,71 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any
 
 import equinox as eqx
+import jax
 
+from airschool.core.arrays import Command, Memory, Scalar, Sensed
 from airschool.core.measure import Measure
-from airschool.core.scene import Panel
-from airschool.core.vector import Scalar
+from airschool.core.scene import Map, Panel
 
 
 class Controller(eqx.Module):
     """A deterministic map from readings to commands, for one vehicle."""
 
-    def initial_memory(self) -> Any:
+    def initial_memory(self) -> Memory:
         return ()
 
-    def probes(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
+    @abc.abstractmethod
+    def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Command]:
+        """The new memory and the command."""
+
+    def probes(self, memory: Memory, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
         """Its inner workings, for evaluation to follow. `dynamics` is the task's hidden truth."""
         return {}
 
-    def panels(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
+    def panels(self, memory: Memory, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
         """Pictures of those workings for the report, by title."""
         return {}
 
-    @abc.abstractmethod
-    def act(self, memory: Any, readings: Any) -> tuple[Any, Any]:
-        """The new memory and the command."""
+    def maps(self) -> dict[str, Map]:
+        """Pictures for the report that need no flight, by title."""
+        return {}
 
 
-class Prepared(Controller):
-    """Another controller, whose readings first pass through a function."""
+class Guided(Controller):
+    """Another controller, whose readings first pass through `guidance`, which may move its target."""
 
     inner: Controller
-    prepare: Callable[[Any], Any] = eqx.field(static=True)
+    guidance: Callable[[Sensed], Sensed]
 
-    def initial_memory(self) -> Any:
+    def __init__(self, inner: Controller, guidance: Callable[[Sensed], Sensed]) -> None:
+        self.inner = inner
+        # A task's method brings the task's numbers along. A plain function must be kept out of the arrays.
+        self.guidance = guidance if isinstance(guidance, eqx.Module) else jax.tree_util.Partial(guidance)
+
+    def initial_memory(self) -> Memory:
         return self.inner.initial_memory()
 
-    def act(self, memory: Any, readings: Any) -> tuple[Any, Any]:
-        return self.inner.act(memory, self.prepare(readings))
+    def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Command]:
+        return self.inner.act(memory, self.guidance(readings))
+
+
+class Each(Controller):
+    """The same controller for each of several vehicles, whose readings are the fields `names`.
+
+    The command is a tuple of theirs.
+    """
+
+    inner: Controller
+    names: tuple[str, ...] = eqx.field(static=True)
+
+    def initial_memory(self) -> Memory:
+        return tuple(self.inner.initial_memory() for _ in self.names)
+
+    def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Command]:
+        own = zip(memory, self.names, strict=True)
+        memories, commands = zip(
+            *(self.inner.act(kept, getattr(readings, name)) for kept, name in own), strict=True
+        )
+        return memories, commands

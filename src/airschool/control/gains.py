@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from airschool.core.vector import Scalar
+from airschool.core.arrays import Scalar
 
 
 class Gains(NamedTuple):

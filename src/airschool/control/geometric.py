@@ -10,11 +10,12 @@ import jax.numpy as jnp
 
 from airschool.control.controller import Controller
 from airschool.control.rates import RateLoop
-from airschool.core.vector import UP, ZERO, Scalar, Vector
-from airschool.sensors.readings import Readings
+from airschool.core.arrays import Scalar
+from airschool.core.vector import UP, ZERO, Vector
+from airschool.sensors.readings import DroneReadings
 
 
-class Memory(NamedTuple):
+class GeometricMemory(NamedTuple):
     rotor_speeds: Vector  # expected from the commands so far
     push: Vector  # m/s², world: the integral that answers a wrong mass or a steady wind
     trim: Vector  # rad/s, body: the integral that answers an unbalanced vehicle
@@ -24,10 +25,10 @@ class Geometric(Controller):
     inner: RateLoop
     period: Scalar
 
-    def initial_memory(self) -> Memory:
-        return Memory(self.inner.handling.hover_speeds, ZERO, ZERO)
+    def initial_memory(self) -> GeometricMemory:
+        return GeometricMemory(self.inner.handling.hover_speeds, ZERO, ZERO)
 
-    def act(self, memory: Memory, readings: Readings) -> tuple[Memory, Vector]:
+    def act(self, memory: GeometricMemory, readings: DroneReadings) -> tuple[GeometricMemory, Vector]:
         vehicle, handling, attitude = self.inner.vehicle, self.inner.handling, readings.quaternion
         target, gains = readings.target, self.inner.gains
         agility = jnp.minimum(handling.agility.x, handling.agility.y)
@@ -41,7 +42,8 @@ class Geometric(Controller):
         approach = error * jnp.minimum(position_gain, jnp.sqrt(gains.braking * spare / error.norm()))
         speed_error = approach + target.velocity - readings.velocity
         drag = vehicle.linear_drag * readings.velocity / vehicle.mass
-        x, y, z = speed_error * speed_gain + memory.push + drag + (target.acceleration or ZERO)
+        feed_forward = ZERO if target.acceleration is None else target.acceleration
+        x, y, z = speed_error * speed_gain + memory.push + drag + feed_forward
         sideways = Vector(x, y, 0.0).limit(spare * 1.1)
         thrust = sideways + UP * (vehicle.gravity + jnp.clip(z, -0.8 * vehicle.gravity, spare))
 
@@ -49,13 +51,13 @@ class Geometric(Controller):
         x, y, z = thrust_body / thrust.norm()
         tilt_error = Vector(-y, x, 0.0) * jnp.sqrt(2 / (1.001 + z))
         rate_error = tilt_error * tilt_gain - readings.body_rate
-        if target.acceleration and target.jerk:
+        if target.acceleration is not None and target.jerk is not None:
             x, y, _ = attitude.to_body(target.jerk + vehicle.linear_drag * target.acceleration / vehicle.mass)
             rate_error = rate_error + Vector(-y, x, 0.0) / thrust.norm()
         if target.heading is not None:
             # Turn no faster than the weak yaw torque can stop.
             turn = attitude.turn_to(target.heading)
-            stoppable = jnp.sqrt(gains.yaw_share * handling.agility.z / (abs(turn) + 1e-6))
+            stoppable = jnp.sqrt(gains.yaw_share * handling.agility.z / (jnp.abs(turn) + 1e-6))
             rate_error = rate_error + UP * (
                 turn * jnp.minimum(self.inner.gain * gains.yaw * gains.heading, stoppable)
             )
@@ -68,4 +70,4 @@ class Geometric(Controller):
             gains.trim * tilt_gain * self.period
         )
         rotor_speeds = vehicle.spin(memory.rotor_speeds, command, self.period)[1]
-        return Memory(rotor_speeds, push.limit(vehicle.gravity / 2), trim.limit(5.0)), command
+        return GeometricMemory(rotor_speeds, push.limit(vehicle.gravity / 2), trim.limit(5.0)), command

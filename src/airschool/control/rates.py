@@ -4,7 +4,8 @@ import equinox as eqx
 import jax.numpy as jnp
 
 from airschool.control.gains import Gains
-from airschool.core.vector import Scalar, Vector
+from airschool.core.arrays import Scalar
+from airschool.core.vector import Vector
 from airschool.vehicles.handling import Handling, speeds_for
 from airschool.vehicles.multirotor import Multirotor
 

@@ -1,1 +1,1 @@
-"""Vectors, rotations, random numbers, settings and errors: what every other package stands on."""
+"""Vectors, rotations, records, random numbers, settings and errors: what every other package stands on."""

@@ -1,15 +1,23 @@
 """The actions a task accepts, and how a network's outputs become one."""
 
+from __future__ import annotations
+
 import numbers
-from typing import Any
+from collections.abc import Sequence
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Float, Int
+from numpy.typing import ArrayLike
 
+from airschool.core.arrays import AnyArray, Scalar
 from airschool.core.errors import InputError
 from airschool.core.vector import clip
+
+Numbers = ArrayLike | Sequence[Scalar]
 
 
 class Continuous(eqx.Module):
@@ -20,21 +28,36 @@ class Continuous(eqx.Module):
     recipe suit vehicles of very different agility. By default outputs of -1 and 1 are the limits.
     """
 
-    low: Any
-    high: Any
-    neutral: Any
-    steering: Any
+    low: Float[AnyArray, " actions"]
+    high: Float[AnyArray, " actions"]
+    neutral: Float[AnyArray, " actions"]
+    steering: Float[AnyArray, "actions outputs"]
+    saturates: bool = eqx.field(static=True)  # whether good flying keeps them at their limits
 
-    def __init__(self, low: Any, high: Any, neutral: Any = None, steering: Any = None) -> None:
-        self.low, self.high = np.float32(low), np.float32(high)
-        self.neutral = np.float32((self.low + self.high) / 2 if neutral is None else neutral)
-        self.steering = np.float32(np.diag(self.high - self.low) / 2 if steering is None else steering)
+    def __init__(
+        self,
+        low: Numbers,
+        high: Numbers,
+        neutral: Numbers | None = None,
+        steering: ArrayLike | None = None,
+        saturates: bool = False,
+    ) -> None:
+        low, high = _reals(low).reshape(-1), _reals(high).reshape(-1)
+        self.low, self.high, self.saturates = low, high, saturates
+        self.neutral = (low + high) / 2 if neutral is None else _reals(neutral)
+        self.steering = _reals(np.eye(len(low)) * (high - low) / 2 if steering is None else steering)
+
+    def repeated(self, count: int) -> Continuous:
+        """These actions `count` times over, as for several vehicles alike."""
+        numpy = jnp if isinstance(self.low, Array) else np
+        low, high, neutral = (numpy.tile(part, count) for part in (self.low, self.high, self.neutral))
+        return Continuous(low, high, neutral, numpy.kron(np.eye(count), self.steering), self.saturates)
 
     @property
     def outputs(self) -> int:
         return self.steering.shape[1]
 
-    def from_output(self, output: jax.Array) -> jax.Array:
+    def from_output(self, output: Float[Array, " outputs"]) -> Float[Array, " actions"]:
         return clip(self.neutral + jnp.dot(self.steering, output, precision="highest"), self.low, self.high)
 
 
@@ -65,11 +88,17 @@ class Discrete(eqx.Module):
     def low(self) -> np.ndarray:
         return np.zeros_like(self.high)
 
-    def heads(self, output: jax.Array) -> list[jax.Array]:
+    def heads(self, output: Float[Array, "*batch outputs"]) -> list[Float[Array, "*batch _"]]:
         return jnp.split(output, np.cumsum(self.counts[:-1], dtype=int), axis=-1)
 
-    def from_output(self, output: jax.Array) -> jax.Array:
+    def from_output(self, output: Float[Array, " outputs"]) -> Int[Array, "*choices"]:
         return jnp.stack([head.argmax() for head in self.heads(output)]).reshape(self.low.shape)
 
 
 Actions = Continuous | Discrete
+
+
+def _reals(values: Numbers) -> AnyArray:
+    """In NumPy, unless they are worked out from a task's settings inside compiled code."""
+    traced = any(isinstance(leaf, Array) for leaf in jax.tree.leaves(values))
+    return jnp.asarray(values, jnp.float32) if traced else np.asarray(values, np.float32)

@@ -1,5 +1,7 @@
-"""Reading a user's file, within a limit of size."""
+"""Reading a user's file within a limit of size, and writing one whole or not at all."""
 
+import os
+import uuid
 from pathlib import Path
 
 from airschool.core.errors import InputError
@@ -21,3 +23,16 @@ def read_text(path: Path, limit: int) -> str:
         return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Whatever goes wrong, `path` is either as it was or holds all of `content`."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import equinox as eqx
 
-from airschool.core.vector import Scalar
+from airschool.core.arrays import Flag, Scalar
 
 
 class Measure(eqx.Module):
@@ -14,4 +14,4 @@ class Measure(eqx.Module):
     unit: str = eqx.field(static=True)
     over_episode: Literal["last", "mean", "rms", "max", "min"] = eqx.field(static=True, default="last")
     over_episodes: Literal["median", "mean", "min"] = eqx.field(static=True, default="median")
-    counts: Scalar = True  # whether this step is taken in
+    counts: Flag | Scalar = True  # whether this step is taken in; once summed up, how many were

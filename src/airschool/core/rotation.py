@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from airschool.core.vector import Scalar, Vector
+from airschool.core.arrays import Scalar
+from airschool.core.vector import Vector
 
 
 class Quaternion(NamedTuple):
@@ -43,6 +44,10 @@ class Quaternion(NamedTuple):
         facing = 2 * jnp.arctan2(self.z, self.w + 1e-12)
         return (heading - facing + jnp.pi) % (2 * jnp.pi) - jnp.pi
 
+    def heading(self) -> Scalar:
+        """Where its nose would point if it were levelled, anticlockwise from x, between -pi and pi."""
+        return -self.turn_to(0.0)
+
     def inverse(self) -> Quaternion:
         return Quaternion(self.w, -self.x, -self.y, -self.z)
 
@@ -59,7 +64,7 @@ class Quaternion(NamedTuple):
     def turned(self, rotation_body: Vector) -> Quaternion:
         """The attitude after a small turn, given as axis times angle in the body frame."""
         # Series for the half-angle's cosine and sine, and one Newton step back to unit length. With no
-        # root or division, the slope is finite at rest.
+        # root or division, the gradient is finite at rest.
         squared = rotation_body.dot(rotation_body)
         parts = Vector(*self)
         restore = 1.5 - 0.5 * parts.dot(parts)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Float
 
-from airschool.core.vector import Scalar, Vector
+from airschool.core.arrays import AnyArray, Scalar
+from airschool.core.vector import Vector
 
 Colour = Literal["ink", "faint", "blue", "orange", "green", "red", "yellow"]
 GAP = (np.nan, np.nan, np.nan)  # lifts the pen
@@ -18,12 +22,12 @@ GAP = (np.nan, np.nan, np.nan)  # lifts the pen
 class Shape(eqx.Module):
     """Points in the world, one to a row, with two columns or three. A row of NaN breaks a line."""
 
-    points: Any
+    points: Float[AnyArray, "*steps points axes"]
     kind: Literal["line", "area", "dots"] = eqx.field(static=True, default="line")
     colour: Colour = eqx.field(static=True, default="ink")
     width: float = eqx.field(static=True, default=2.0)  # pixels
     # For something too small to see at scale: `points` are offsets from here, in tenths of the view.
-    anchor: Any = None
+    anchor: Float[AnyArray, "*steps axes"] | None = None
     trail: bool = eqx.field(static=True, default=False)  # draw where its anchor, or first point, has been
     framed: bool = eqx.field(static=True, default=True)  # whether the view must take it in
 
@@ -33,8 +37,12 @@ class Scene(eqx.Module):
 
     shapes: tuple[Shape, ...]
     axes: tuple[str, ...] = eqx.field(static=True, default=("x (m)", "y (m)", "z (m)"))
-    extent: Any = None  # points, as in a shape
+    extent: Float[AnyArray, "*steps points axes"] | None = None
     to_scale: bool = eqx.field(static=True, default=True)  # whether all axes share one scale
+
+    def adding(self, *shapes: Shape) -> Scene:
+        """The same scene with more shapes, drawn behind the others."""
+        return dataclasses.replace(self, shapes=(*shapes, *self.shapes))
 
 
 class Panel(eqx.Module):
@@ -44,7 +52,7 @@ class Panel(eqx.Module):
     side. "pairs" holds rows of an estimate and its truth, one for each of `names`.
     """
 
-    values: Any
+    values: Float[AnyArray, "..."]
     kind: Literal["raster", "frames", "pairs"] = eqx.field(static=True)
     names: tuple[str, ...] = eqx.field(static=True, default=())
 
@@ -52,17 +60,29 @@ class Panel(eqx.Module):
 class Map(NamedTuple):
     """Values over a plane, indexed by x and then y."""
 
-    values: np.ndarray
-    x: np.ndarray
-    y: np.ndarray
+    values: Float[np.ndarray, "x y"]
+    x: Float[np.ndarray, " x"]
+    y: Float[np.ndarray, " y"]
     axes: tuple[str, str] = ("x (m)", "y (m)")
 
 
-def rows(*points: Vector | Iterable[Scalar]) -> Any:
+def rows(*points: Vector | Iterable[Scalar]) -> Float[Array, "points axes"]:
+    """Points for a `Shape`."""
     return jnp.array([[*point] for point in points], jnp.float32)
 
 
-def ring(radius: Scalar, corners: int = 16) -> Any:
+def ring(radius: Scalar, corners: int = 16) -> Float[AnyArray, "points 3"]:
     """A closed level circle about the origin."""
     angles = np.linspace(0, 2 * np.pi, corners + 1)
     return radius * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1).astype(np.float32)
+
+
+def cylinder(
+    foot: Vector | Iterable[Scalar], radius: Scalar, height: Scalar, colour: Colour = "ink"
+) -> Shape:
+    """An upright one, to scale, standing on the point `foot`."""
+    bottom, rise = rows(foot) + ring(radius, 12), rows((0.0, 0.0, height))
+    sides = [rows(corner, corner + rise[0], GAP) for corner in bottom[:-1:3]]
+    return Shape(
+        jnp.concatenate([bottom, rows(GAP), bottom + rise, rows(GAP), *sides]), colour=colour, width=1.5
+    )

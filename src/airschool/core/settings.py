@@ -1,11 +1,10 @@
 """Settings: each is declared once, on the module that uses it, with its default, range and help."""
 
 import dataclasses
-import inspect
-import operator
 import typing
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import equinox as eqx
 import pydantic
@@ -13,7 +12,8 @@ import pydantic
 from airschool.core import tables
 from airschool.core.errors import InputError, unknown
 
-Configurable = TypeVar("Configurable", bound=eqx.Module)
+Module = TypeVar("Module", bound=eqx.Module)
+Role = Literal["world", "policy", "baseline"]
 
 
 def _ordered(span: tuple[float, float]) -> tuple[float, float]:
@@ -25,21 +25,39 @@ def _ordered(span: tuple[float, float]) -> tuple[float, float]:
 Span = Annotated[tuple[float, float], pydantic.AfterValidator(_ordered)]  # the two ends of a range
 
 
-def setting(default: Any, help: str, unit: str = "", *, static: bool | None = None, **limits: Any) -> Any:
-    """Declare a field that `--set` can change. `limits` are `gt`, `ge`, `lt`, `le`, `min_length` and
-    `max_length`, or `within=(low, high)` for both ends of a `Span`.
+def setting(
+    default: Any,
+    help: str,
+    unit: str = "",
+    *,
+    static: bool | None = None,
+    key: str | None = None,
+    role: Role = "world",
+    file_unless: tuple[str, ...] | None = None,
+    **limits: Any,
+) -> Any:
+    """Declare a field that `--set` can change.
 
-    Real numbers are passed to compiled code, so changing one compiles nothing. Anything else, or a
-    number marked `static`, shapes the program.
+    Real numbers are passed to compiled code, so changing one compiles nothing. Anything else, or a number
+    marked `static`, shapes the program.
+
+    `key` is its name for `--set`, where that is not the field's. A `role` of "policy" means that a trained
+    policy depends on it, so `evaluate` cannot change it, and "baseline" that it chooses the baseline. With
+    `file_unless`, any text but those words names a file, of which a run keeps a copy. `limits` are `gt`,
+    `ge`, `lt`, `le`, `min_length` and `max_length`, or `within=(low, high)` for both ends of a `Span`.
     """
     if static is None:
-        static = not all(isinstance(part, float) for part in _parts(default))
-    return eqx.field(default=default, static=static, metadata={"help": help, "unit": unit, "limits": limits})
+        static = not all(isinstance(part, float) for part in elements(default))
+    about = {"help": help, "unit": unit, "key": key, "role": role, "words": file_unless, "limits": limits}
+    return eqx.field(default=default, static=static, metadata=about)
 
 
-def group(default: eqx.Module, without: tuple[str, ...] = ()) -> Any:
-    """Declare a field that holds further settings, reached as `name.setting`, but for those in `without`."""
-    return eqx.field(default_factory=lambda: default, metadata={"group": without})
+def group(default: eqx.Module, *, without: tuple[str, ...] = (), inline: bool = False) -> Any:
+    """Declare a part that has settings of its own, but for those in `without`.
+
+    Their keys are `name.setting`. Those of an `inline` part are plain `setting`, as if they were its owner's.
+    """
+    return eqx.field(default_factory=lambda: default, metadata={"without": without, "inline": inline})
 
 
 def derived() -> Any:
@@ -47,77 +65,113 @@ def derived() -> Any:
     return eqx.field(default=None, repr=False)
 
 
-class PlainSettings(eqx.Module):
-    """Lets a subclass write settings plainly: `height: float = 6.0` declares one, and `duration = 10.0`
-    gives an inherited one a new default.
-    """
-
-    always_static: ClassVar[tuple[str, ...]] = ()
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        annotations = inspect.get_annotations(cls)
-        for name, default in list(vars(cls).items()):
-            inherited = cls.__dataclass_fields__.get(name)
-            plain = all(isinstance(part, int | float | str) for part in _parts(default))
-            if isinstance(default, dataclasses.Field):
-                continue
-            if inherited and inherited.metadata.keys() & {"help", "group"}:
-                annotations[name] = inherited.type
-                if "group" in inherited.metadata:
-                    setattr(cls, name, group(default))
-                else:
-                    setattr(cls, name, dataclasses.field(default=default, metadata=inherited.metadata))
-            elif plain and "ClassVar" not in str(annotations.get(name, ClassVar)):
-                setattr(cls, name, setting(default, "", static=name in cls.always_static or None))
-        cls.__annotations__ = annotations
+def aid(default: Any) -> Any:
+    """Declare a choice that only `practice()` makes otherwise, such as which function pays the rewards."""
+    return eqx.field(default=default, static=True, repr=False, kw_only=True)
 
 
-def declared(module: eqx.Module) -> Iterator[tuple[str, eqx.Module, dataclasses.Field[Any]]]:
-    """Every setting below `module`: its dotted key, the module that owns it, and its declaration."""
+class Declared(NamedTuple):
+    """One setting, somewhere below a module."""
+
+    key: str
+    path: str  # of attributes, joined by dots
+    owner: eqx.Module
+    field: dataclasses.Field[Any]
+
+    @property
+    def value(self) -> Any:
+        return getattr(self.owner, self.field.name)
+
+    @property
+    def role(self) -> Role:
+        return self.field.metadata["role"]
+
+
+def is_setting(field: dataclasses.Field[Any]) -> bool:
+    return "help" in field.metadata
+
+
+def is_group(field: dataclasses.Field[Any]) -> bool:
+    return "inline" in field.metadata
+
+
+def default_of(field: dataclasses.Field[Any]) -> Any:
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+
+
+def declared(module: eqx.Module) -> Iterator[Declared]:
     for field in dataclasses.fields(module):
-        if "group" in field.metadata:
-            for key, owner, inner in declared(getattr(module, field.name)):
-                if key not in field.metadata["group"]:
-                    yield f"{field.name}.{key}", owner, inner
-        elif "help" in field.metadata:
-            yield field.name, module, field
+        if is_setting(field):
+            yield Declared(field.metadata["key"] or field.name, field.name, module, field)
+        elif is_group(field):
+            prefix = "" if field.metadata["inline"] else f"{field.name}."
+            for inner in declared(getattr(module, field.name)):
+                if inner.key not in field.metadata["without"]:
+                    yield inner._replace(key=prefix + inner.key, path=f"{field.name}.{inner.path}")
 
 
 def values(module: eqx.Module) -> dict[str, Any]:
-    return {key: getattr(owner, field.name) for key, owner, field in declared(module)}
+    return {each.key: each.value for each in declared(module)}
+
+
+def with_role(module: eqx.Module, role: Role) -> set[str]:
+    return {each.key for each in declared(module) if each.role == role}
+
+
+def files(module: eqx.Module) -> dict[str, Path]:
+    """The settings that now name a file."""
+    return {
+        each.key: Path(each.value).expanduser()
+        for each in declared(module)
+        if each.field.metadata["words"] is not None and each.value not in each.field.metadata["words"]
+    }
 
 
 def changed(module: eqx.Module) -> dict[str, Any]:
-    """The settings whose values are not their defaults."""
-    found = {}
-    for key, _, field in declared(module):
-        name, dot, inner = key.partition(".")
-        factory: Any = module.__dataclass_fields__[name].default_factory
-        value = operator.attrgetter(key)(module)
-        if value != (operator.attrgetter(inner)(factory()) if dot else field.default):
-            found[key] = value
+    """The settings whose values are not the defaults of its class."""
+    fields, found = {field.name: field for field in dataclasses.fields(module)}, {}
+    for each in declared(module):
+        outermost, *inner = each.path.split(".")
+        default = default_of(fields[outermost])
+        for name in inner:
+            default = getattr(default, name, None)
+        if each.value != default:
+            found[each.key] = each.value
     return found
 
 
-def configure(module: Configurable, changes: Mapping[str, Any], section: str) -> Configurable:
-    """A copy of `module` with checked `changes`. `section` leads their keys in messages."""
-    known = {key: (owner, field) for key, owner, field in declared(module)}
-    checked = {}
+def configure(
+    module: Module, changes: Mapping[str, Any], section: str, supplied: Mapping[str, Any] | None = None
+) -> Module:
+    """A copy of `module` with checked `changes`. `section` leads their keys in messages.
+
+    `supplied` holds, by their paths, values for fields that are no settings.
+    """
+    known = {each.key: each for each in declared(module)}
+    checked = dict(supplied or {})
     for key, value in changes.items():
         if key not in known:
             raise unknown("setting", f"{section}.{key}", (f"{section}.{name}" for name in known))
-        checked[key] = _check(f"{section}.{key}", value, *known[key])
-    return _replace(module, checked)
+        checked[known[key].path] = _checked(f"{section}.{key}", value, known[key])
+    return replaced(module, checked)
 
 
-def _parts(value: Any) -> tuple[Any, ...]:
+def replaced(module: Module, changes: Mapping[str, Any]) -> Module:
+    """A copy with new values at these dotted paths. Each part that changes is set up afresh."""
+    own = {path: value for path, value in changes.items() if "." not in path}
+    for name in {path.partition(".")[0] for path in changes if "." in path}:
+        own[name] = replaced(getattr(module, name), tables.section(changes, name))
+    return dataclasses.replace(module, **own)
+
+
+def elements(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) and value else (value,)
 
 
-def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any]) -> Any:
-    kind = typing.get_type_hints(type(owner), include_extras=True)[field.name]
-    limits = dict(field.metadata["limits"])
+def _checked(key: str, value: Any, declaration: Declared) -> Any:
+    about = declaration.field.metadata
+    kind = typing.get_type_hints(type(declaration.owner), include_extras=True)[declaration.field.name]
+    limits = dict(about["limits"])
     if within := limits.pop("within", None):
         end: Any = Annotated[float, pydantic.Field(ge=within[0], le=within[1])]
         kind = Annotated[tuple[end, end], pydantic.AfterValidator(_ordered)]
@@ -126,17 +180,6 @@ def _check(key: str, value: Any, owner: eqx.Module, field: dataclasses.Field[Any
     try:
         return adapter.validate_python(value)
     except pydantic.ValidationError as error:
-        reason = (
-            error.errors()[0]["msg"]
-            .removeprefix("Value error, ")
-            .replace("Input", "it")
-            .replace("Field required", "it has too few values")
-        )
-        raise InputError(f"{key} cannot be {value!r}: {reason}. {field.metadata['help']}".strip()) from None
-
-
-def _replace(module: Configurable, changes: Mapping[str, Any]) -> Configurable:
-    own = {key: value for key, value in changes.items() if "." not in key}
-    for name in {key.partition(".")[0] for key in changes if "." in key}:
-        own[name] = _replace(getattr(module, name), tables.section(changes, name))
-    return dataclasses.replace(module, **own)
+        reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+        reason = reason.replace("Input", "it").replace("Field required", "it has too few values")
+        raise InputError(f"{key} cannot be {value!r}: {reason}. {about['help']}".strip()) from None

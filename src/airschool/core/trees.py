@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
-from airschool.core.vector import Scalar
+from airschool.core.arrays import Flag
 
 Tree = TypeVar("Tree")
 
 
-def select(condition: Scalar, if_true: Tree, if_false: Tree) -> Tree:
+def select(condition: Flag | np.ndarray, if_true: Tree, if_false: Tree) -> Tree:
     """`jnp.where` over two records of the same form, for one instance."""
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
 
@@ -34,8 +35,8 @@ def is_real(leaf: Any) -> bool:
     return jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
 
 
-def any_of(conditions: Mapping[str, Scalar]) -> Scalar:
-    return functools.reduce(operator.or_, conditions.values())
+def any_of(conditions: Mapping[str, Flag | np.ndarray]) -> Array:
+    return jnp.asarray(functools.reduce(operator.or_, conditions.values()) if conditions else False)
 
 
 def batch_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
@@ -51,8 +52,7 @@ def batch_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
             return jnp.moveaxis(leaf if has_batch else jnp.broadcast_to(leaf, (size, *leaf.shape)), 0, -1)
 
         result = function(*jax.tree.map(to_last, arguments, tuple(batched)))
-        return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), result), jax.tree.map(
-            lambda _: True, result
-        )
+        batch_first = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), result)
+        return batch_first, jax.tree.map(lambda _: True, result)
 
     return wrapped

@@ -7,96 +7,151 @@ faster than the rows of an (n, 3) array.
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, cast, overload
 
 import jax
 import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float
 
-# A Python number while a task is being set up, and a traced array once it is compiled.
-Scalar: TypeAlias = Any
+from airschool.core.arrays import Scalar
+
+Operand: TypeAlias = "Vector | ArrayLike | Sequence[ArrayLike]"
+
+
+def _binary(function: Callable[[Any, Any], Any]) -> Callable[[Vector, Operand], Vector]:
+    def apply(self: Vector, other: Operand) -> Any:
+        if self._is_plain() and getattr(other, "ndim", 0) > 1:
+            return function(self.array(), jnp.asarray(other))  # A table of points, one to a row.
+        return self.map(function, other)
+
+    return apply
+
+
+def _reflected(function: Callable[[Any, Any], Any]) -> Callable[[Vector, Operand], Vector]:
+    return _binary(lambda own, other: function(other, own))
 
 
 @jax.tree_util.register_pytree_with_keys_class
 class Vector:
-    """A position, a rate or one value for each rotor. Arithmetic is component by component."""
+    """A position, a rate or one value for each rotor. It behaves as a one-dimensional array does.
+
+    Components may themselves be arrays of one shape, which makes many vectors at once. An array that is
+    combined with those holds one value for each vector.
+    """
 
     __slots__ = ("parts",)
-    __array_ufunc__ = None  # Makes `numpy_scalar * vector` use our operators.
+    __array_ufunc__ = None  # Makes `numpy_value * vector` use our operators.
 
-    def __init__(self, *parts: Scalar) -> None:
-        self.parts = parts
+    def __init__(self, *parts: ArrayLike) -> None:
+        self.parts = cast(tuple[Array, ...], parts)
 
     @property
-    def x(self) -> Scalar:
+    def x(self) -> Array:
         return self.parts[0]
 
     @property
-    def y(self) -> Scalar:
+    def y(self) -> Array:
         return self.parts[1]
 
     @property
-    def z(self) -> Scalar:
+    def z(self) -> Array:
         return self.parts[2]
 
-    def map(self, function: Callable[..., Scalar], *others: Vector | Scalar) -> Vector:
-        """Apply `function` to each component. A scalar among `others` is used for all of them."""
-        columns = (other if isinstance(other, Vector) else [other] * len(self) for other in others)
-        return Vector(*(function(*row) for row in zip(self, *columns, strict=True)))
+    def map(self, function: Callable[..., Any], *others: Operand) -> Vector:
+        """Apply `function` to each component, and to the matching component of each of `others`."""
+        rows = zip(self.parts, *map(self._components, others), strict=True)
+        return Vector(*(function(*row) for row in rows))
 
-    def sum(self) -> Scalar:
+    def outer(self, factors: ArrayLike) -> Vector:
+        """Many vectors at once: this one times each of `factors`."""
+        return Vector(*(part * factors for part in self.parts))
+
+    def sum(self) -> Array:
         return functools.reduce(operator.add, self.parts)
 
-    def mean(self) -> Scalar:
+    def mean(self) -> Array:
         return self.sum() * (1 / len(self))
 
-    def dot(self, other: Vector) -> Scalar:
-        return (self * other).sum()
+    def max(self) -> Array:
+        return functools.reduce(jnp.maximum, self.parts)
 
-    def cross(self, other: Vector) -> Vector:
-        return Vector(
-            self.y * other.z - self.z * other.y,
-            self.z * other.x - self.x * other.z,
-            self.x * other.y - self.y * other.x,
-        )
+    def min(self) -> Array:
+        return functools.reduce(jnp.minimum, self.parts)
 
-    def norm(self, softness: Scalar = 1e-9) -> Scalar:
-        """The length, rounded off within `softness` of zero so that its slope is finite there."""
+    def all(self) -> Array:
+        return functools.reduce(jnp.logical_and, self.parts)
+
+    def any(self) -> Array:
+        return functools.reduce(jnp.logical_or, self.parts)
+
+    def dot(self, other: Operand) -> Array:
+        return self.map(operator.mul, other).sum()
+
+    def cross(self, other: Operand) -> Vector:
+        x, y, z = self._components(other)
+        return Vector(self.y * z - self.z * y, self.z * x - self.x * z, self.x * y - self.y * x)
+
+    def norm(self, softness: Scalar = 1e-9) -> Array:
+        """The length, rounded off within `softness` of zero so that its gradient is finite there."""
         return jnp.sqrt(self.dot(self) + softness * softness)
 
     def limit(self, length: Scalar) -> Vector:
         """The same direction, no longer than `length`."""
         return self * (length / jnp.maximum(self.norm(), length))
 
-    def clip(self, low: Vector | Scalar, high: Vector | Scalar) -> Vector:
+    def clip(self, low: Operand, high: Operand) -> Vector:
         return self.map(clip, low, high)
 
-    def array(self) -> jax.Array:
+    def array(self) -> Float[Array, "*vectors components"]:
         return jnp.stack(self.parts, axis=-1)
 
-    def __add__(self, other: Vector | Scalar) -> Vector:
-        return self.map(operator.add, other)
+    __add__ = __radd__ = _binary(operator.add)
+    __mul__ = __rmul__ = _binary(operator.mul)
+    __sub__, __rsub__ = _binary(operator.sub), _reflected(operator.sub)
+    __truediv__, __rtruediv__ = _binary(operator.truediv), _reflected(operator.truediv)
+    __pow__, __rpow__ = _binary(operator.pow), _reflected(operator.pow)
+    __mod__ = _binary(operator.mod)
+    __and__, __or__ = _binary(operator.and_), _binary(operator.or_)
+    __lt__, __le__ = _binary(operator.lt), _binary(operator.le)
+    __gt__, __ge__ = _binary(operator.gt), _binary(operator.ge)
+    __hash__ = object.__hash__
 
-    def __sub__(self, other: Vector | Scalar) -> Vector:
-        return self.map(operator.sub, other)
+    def __eq__(self, other: Any) -> Any:
+        return self.map(operator.eq, other)
 
-    def __rsub__(self, other: Scalar) -> Vector:
-        return self.map(lambda part: other - part)
-
-    def __mul__(self, other: Vector | Scalar) -> Vector:
-        return self.map(operator.mul, other)
-
-    def __truediv__(self, other: Vector | Scalar) -> Vector:
-        return self.map(operator.truediv, other)
+    def __ne__(self, other: Any) -> Any:
+        return self.map(operator.ne, other)
 
     def __neg__(self) -> Vector:
         return self.map(operator.neg)
 
-    __radd__ = __add__
-    __rmul__ = __mul__
+    def __abs__(self) -> Vector:
+        return self.map(abs)
 
-    def __iter__(self) -> Iterator[Scalar]:
+    def __matmul__(self, other: Operand) -> Array:
+        return jnp.matmul(self.array(), jnp.asarray(other), precision="highest")
+
+    def __rmatmul__(self, other: ArrayLike) -> Array:
+        return jnp.matmul(jnp.asarray(other), self.array(), precision="highest")
+
+    def __bool__(self) -> bool:
+        raise TypeError("A Vector is neither true nor false. Use its `.all()` or `.any()`.")
+
+    @overload
+    def __getitem__(self, index: slice) -> Vector: ...
+    @overload
+    def __getitem__(self, index: ArrayLike) -> Array: ...
+    def __getitem__(self, index: slice | ArrayLike) -> Vector | Array:
+        if isinstance(index, slice):
+            return Vector(*self.parts[index])
+        return self.parts[index] if isinstance(index, int) else jnp.stack(self.parts)[index]
+
+    def __iter__(self) -> Iterator[Array]:
         return iter(self.parts)
 
     def __len__(self) -> int:
@@ -105,15 +160,46 @@ class Vector:
     def __repr__(self) -> str:
         return f"Vector{self.parts}"
 
-    def tree_flatten(self) -> tuple[tuple[Scalar, ...], None]:
+    @property
+    def __jax_array__(self) -> Callable[[], Array] | None:
+        """Lets `jnp` functions take a Vector.
+
+        An array's own operators ask for this too, and would make `speed * direction` a plain array. They
+        are refused, so that Python turns to our operators.
+        """
+        frame = inspect.currentframe()
+        asker = frame.f_back.f_globals["__name__"] if frame and frame.f_back else ""
+        return None if asker.endswith("array_methods") else self.array
+
+    def tree_flatten(self) -> tuple[tuple[Array, ...], None]:
         return self.parts, None
 
-    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Scalar]], None]:
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Array]], None]:
         return [(jax.tree_util.SequenceKey(index), part) for index, part in enumerate(self)], None
 
     @classmethod
-    def tree_unflatten(cls, _: None, parts: tuple[Scalar, ...]) -> Vector:
+    def tree_unflatten(cls, _: None, parts: tuple[Array, ...]) -> Vector:
         return cls(*parts)
+
+    def _is_plain(self) -> bool:
+        """Whether it is one vector, and not many."""
+        return not any(getattr(part, "ndim", 0) for part in self.parts)
+
+    def _components(self, other: Any) -> Iterable[Any]:
+        """What each of our components is to be combined with."""
+        if not isinstance(other, Vector | tuple | list):
+            if not getattr(other, "ndim", 0) or not self._is_plain():
+                return [other] * len(self)
+            if other.ndim > 1:
+                raise ValueError(f"A Vector meets an array of shape {other.shape}. Use its `.array()`.")
+        if len(other) == len(self):
+            return jnp.unstack(other) if isinstance(other, Array) else other
+        if len(other) == 1:
+            return [other[0]] * len(self)
+        raise ValueError(
+            f"A Vector of {len(self)} numbers cannot be combined with {len(other)}. Take a slice of the "
+            "longer, such as `position[:2]`."
+        )
 
 
 ZERO = Vector(0.0, 0.0, 0.0)
@@ -121,12 +207,12 @@ UP = Vector(0.0, 0.0, 1.0)
 
 
 @jax.custom_jvp
-def clip(value: Scalar, low: Scalar, high: Scalar) -> Scalar:
+def clip(value: ArrayLike, low: ArrayLike, high: ArrayLike) -> Array:
     """`jnp.clip` with fixed limits, whose gradient takes a third of the operations."""
     return jnp.minimum(jnp.maximum(value, low), high)
 
 
 @clip.defjvp
-def _clip_slope(primals: tuple[Scalar, ...], tangents: tuple[Scalar, ...]) -> tuple[Scalar, Scalar]:
+def _clip_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
     clipped = clip(*primals)
     return clipped, jnp.where(clipped == primals[0], tangents[0], 0.0)

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from airschool.export.c import Source
+from airschool.export.c_source import CSource
 from airschool.export.compiled import STRICT, run_compiler
 
 ARM = ("arm-none-eabi-gcc", "-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16", "-Os")
@@ -22,7 +22,7 @@ class Line(NamedTuple):
     how: str
 
 
-def budget(source: Source, memory_bytes: int) -> list[Line]:
+def budget(source: CSource, memory_bytes: int) -> list[Line]:
     """Measured with Arm's compiler if it is installed, and otherwise estimated."""
     code, how = source.code, "estimated"
     flash, stack = code.table_bytes + 16 * len(code.lines), 400

@@ -36,9 +36,8 @@ EXPRESSIONS = {
 
 
 def literal(value: float) -> str:
-    text = str(np.float32(value)).replace("inf", "INFINITY").replace("nan", "NAN") + "f" * bool(
-        np.isfinite(value)
-    )
+    text = str(np.float32(value))
+    text = f"{text}f" if np.isfinite(value) else text.replace("inf", "INFINITY").replace("nan", "NAN")
     return f"({text})" if text.startswith("-") else text
 
 
@@ -57,7 +56,7 @@ def table(values: np.ndarray, indent: int = 4) -> str:
     )
 
 
-class Code:
+class CFunction:
     """Single numbers become local constants. Arrays go in static scratch space, to spare the stack."""
 
     def __init__(self, outputs: Mapping[str, Node], inputs: Mapping[str, str], int8: bool) -> None:
@@ -171,7 +170,8 @@ class Code:
             weights = right.detail.reshape(inner, columns)
             if self._int8 and (packed := quantise.exactly(weights)):
                 weights, scale = packed[0], f" * {self._table('scales', packed[1])}[j]"
-            factor = "(float)" * bool(scale) + f"{self._table('weights', weights.T)}[j * {inner} + k]"
+            cast = "(float)" if scale else ""
+            factor = f"{cast}{self._table('weights', weights.T)}[j * {inner} + k]"
         else:
             factor = self._at(right, f"k * {columns} + j")
         body = [

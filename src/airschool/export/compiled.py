@@ -9,24 +9,35 @@ import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
 
 from airschool.control.controller import Controller
-from airschool.core.errors import AirschoolError
-from airschool.core.vector import Vector
+from airschool.core.arrays import Command, Memory, Sensed
+from airschool.core.errors import AirschoolError, InputError
 from airschool.export.step import Step
 
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Werror", "-Wdouble-promotion")
 
 
 def host_compiler() -> list[str] | None:
-    command = shlex.split(os.environ.get("CC") or "cc")
-    return command if shutil.which(command[0]) else None
+    """CC may be a path with spaces in it, or a command with options. A backslash is part of a path."""
+    text = os.environ.get("CC", "").strip() or "cc"
+    words = shlex.shlex(text, posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""
+    try:
+        command = [text] if shutil.which(text) else [*words]
+    except ValueError as error:
+        raise InputError(f"Cannot read CC, which is {text}: {error}.") from None
+    if found := shutil.which(command[0]):
+        return [os.path.abspath(found), *command[1:]]  # noqa: PTH100 (a link's own name may matter)
+    if text != "cc":
+        raise InputError(f"CC names the compiler {command[0]}, which was not found. Correct it, or unset it.")
+    return None
 
 
 def run_compiler(command: list[str], files: Mapping[str, str], folder: Path) -> None:
@@ -57,7 +68,7 @@ def load(compiler: list[str], files: Mapping[str, str]) -> ctypes.CDLL:
 
 
 def act_on_all(
-    library: ctypes.CDLL, commands: int, memory: Any, inputs: Any
+    library: ctypes.CDLL, commands: int, memory: ArrayLike, inputs: ArrayLike
 ) -> tuple[np.ndarray, np.ndarray]:
     """A row of each for every vehicle. The inputs lie side by side, in the order of the C struct."""
     memory, inputs = (np.array(each, np.float32, order="C") for each in (memory, inputs))
@@ -66,28 +77,24 @@ def act_on_all(
     return memory, command
 
 
-class Compiled(Controller):
+class CompiledC(Controller):
     """The C library as a controller."""
 
     step: Step = eqx.field(static=True)
     library: ctypes.CDLL = eqx.field(static=True)
 
-    def initial_memory(self) -> Any:
-        return self.step.fresh, () if self.step.takes_state else self.step.controller.task.initial_recall()
+    def initial_memory(self) -> Memory:
+        return self.step.fresh, () if self.step.by_name else self.step.task.initial_recall()
 
-    def act(self, memory: Any, readings: Any) -> tuple[Any, Any]:
-        (state, recall), step, task = memory, self.step, self.step.controller.task
-        given = step.given(readings, recall)
-        state, answer = jax.pure_callback(
+    def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Command]:
+        (state, recall), step = memory, self.step
+        given = step.interface.given(readings, recall)
+        state, output = jax.pure_callback(
             lambda *arrays: act_on_all(self.library, step.fallback.size, *arrays),
             (step.fresh, step.fallback),
             state,
             jnp.concatenate([given[name] for name in step.inputs]),
             vmap_method="broadcast_all",
         )
-        if step.takes_state:
-            return (state, recall), Vector(*jnp.unstack(answer))
-        command = task.command(
-            answer.reshape(task.actions.low.shape).astype(task.actions.low.dtype), readings, recall
-        )
-        return (state, task.remember(recall, readings, command)), command
+        recall, command = step.interface.command(output, readings, recall)
+        return (state, recall), command

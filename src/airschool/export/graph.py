@@ -1,6 +1,6 @@
 """A traced function as a short list of operations on flat arrays, for C and ONNX to be written from.
 
-This is the only module that reads JAX's own representation. Truth values and whole numbers become
+Truth values and whole numbers become
 floats, and whatever only moves numbers about becomes one operation, `take`.
 """
 
@@ -18,6 +18,8 @@ import jax
 import numpy as np
 
 from airschool.core.errors import InputError
+from airschool.core.explain import is_users, line_of
+from airschool.export.rewrites import REWRITES, batched_product
 
 UNARY = (
     "neg",
@@ -34,25 +36,8 @@ UNARY = (
     "trunc",
     "not",
 )
-BINARY = (
-    "add",
-    "sub",
-    "mul",
-    "div",
-    "rem",
-    "pow",
-    "max",
-    "min",
-    "atan2",
-    "eq",
-    "ne",
-    "lt",
-    "le",
-    "gt",
-    "ge",
-    "and",
-    "or",
-)
+_ARITHMETIC = ("add", "sub", "mul", "div", "rem", "pow", "max", "min", "atan2")
+BINARY = (*_ARITHMETIC, "eq", "ne", "lt", "le", "gt", "ge", "and", "or")
 _REDUCTIONS = {
     "reduce_sum": "add",
     "reduce_max": "max",
@@ -61,21 +46,17 @@ _REDUCTIONS = {
     "reduce_or": "max",
     "argmax": "argmax",
 }
-_MOVES = (
-    "broadcast_in_dim",
-    "reshape",
-    "squeeze",
-    "slice",
-    "transpose",
-    "rev",
-    "split",
-    "unstack",
-    "concatenate",
-    "stack",
-    "pad",
-    "tile",
-)
-_MEANINGFUL = re.compile(r"airschool.(tasks|control|nets|export.step)")
+_MOVES = {"broadcast_in_dim", "reshape", "squeeze", "slice", "transpose", "rev", "split", "unstack"}
+_MOVES |= {"concatenate", "stack", "pad", "tile"}
+# These only move numbers too, if the operands at these places, which are indices, are constants.
+_INDEXED = {
+    "gather": slice(1, 2),
+    "scatter": slice(1, 2),
+    "dynamic_slice": slice(1, None),
+    "dynamic_update_slice": slice(2, None),
+}
+_SORTING = {"lt_to": "lt", "le_to": "le", "eq_to": "eq"}
+_MEANINGFUL = re.compile(r"airschool.(tasks|drones|control|nets|export.step)")
 _COPIES = ("stop_gradient", "copy", "copy_p")
 
 
@@ -102,7 +83,8 @@ class Node:
 def trace(function: Callable[..., Mapping[str, Any]], sizes: Mapping[str, int]) -> dict[str, Node]:
     """`function` takes a dictionary of flat arrays of these sizes, and returns another."""
     examples = {name: np.zeros(size, np.float32) for name, size in sizes.items()}
-    closed, results = jax.make_jaxpr(function, return_shape=True)(examples)
+    with jax.disable_jit():  # This writes out each pass of a loop.
+        closed, results = jax.make_jaxpr(function, return_shape=True)(examples)
     inputs = [Node("input", sizes[name], detail=name) for name in sorted(sizes)]
     outputs = _evaluate(closed.jaxpr, closed.consts, inputs)
     return dict(zip(sorted(results), map(_node, outputs), strict=True))
@@ -134,31 +116,32 @@ def _evaluate(jaxpr: Any, constants: Sequence[Any], arguments: Sequence[Any]) ->
     return [*map(read, jaxpr.outvars)]
 
 
+def _frames(equation: Any) -> Sequence[Any]:
+    return equation.source_info.traceback.frames if equation.source_info.traceback else ()
+
+
 def _origin(equation: Any) -> str:
     """The innermost function on the way to it that is more than arithmetic on vectors."""
-    frames = equation.source_info.traceback.frames if equation.source_info.traceback else ()
-    ours = (
-        frame for frame in frames if _MEANINGFUL.search(frame.file_name) and "<" not in frame.function_name
-    )
+    named = (frame for frame in _frames(equation) if "<" not in frame.function_name)
+    ours = (frame for frame in named if _MEANINGFUL.search(frame.file_name))
     return next((f"{Path(frame.file_name).name}, {frame.function_name}" for frame in ours), "")
 
 
 def _apply(equation: Any, values: list[Any]) -> list[Any]:
     name, options = equation.primitive.name, equation.params
-    if name in ("jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call"):
+    if name in ("jit", "pjit", "closed_call", "remat2", "custom_jvp_call", "custom_vjp_call"):
         inner = options.get("jaxpr") or options["call_jaxpr"]
         return _evaluate(getattr(inner, "jaxpr", inner), getattr(inner, "consts", ()), values)
     if not any(isinstance(value, Node) for value in values):
         return _bound(equation, values)
+    indices = range(len(values))[_INDEXED.get(name, slice(0))]
+    if name in _MOVES or (name in _INDEXED and not any(isinstance(values[place], Node) for place in indices)):
+        return _moves(equation, values, indices)
+    if name in REWRITES and not (name == "select_n" and len(values) == 3):
+        return _rewritten(REWRITES[name], equation, values)
+    if name == "dot_general" and options["dimension_numbers"][1][0]:
+        return _rewritten(batched_product, equation, values)
     shapes, nodes = [variable.aval.shape for variable in equation.invars], [*map(_node, values)]
-    if name in _MOVES:
-        # The operation itself shows where each number goes, when it is run on their places.
-        ends = np.cumsum([node.size for node in nodes])
-        places = (
-            np.arange(end - node.size, end, dtype=np.int32).reshape(shape)
-            for node, end, shape in zip(nodes, ends, shapes, strict=True)
-        )
-        return [_take(nodes, moved) for moved in _bound(equation, [*places])]
     result = equation.outvars[0].aval
     if name == "dot_general":
         return [_product(nodes, shapes, options["dimension_numbers"])]
@@ -171,13 +154,55 @@ def _apply(equation: Any, values: list[Any]) -> list[Any]:
         else _take([node], np.broadcast_to(np.arange(node.size).reshape(shape), result.shape))
         for node, shape in zip(nodes, shapes, strict=True)
     ]
-    return [_elementwise(name, options, spread, equation.invars[0].aval.dtype.kind, result)]
+    return [_elementwise(equation, spread)]
 
 
-def _elementwise(name: str, options: Mapping[str, Any], nodes: list[Node], given: str, result: Any) -> Node:
+def _moves(equation: Any, values: list[Any], indices: range) -> list[Node]:
+    """The operation itself shows where each number goes, when it is run on their places."""
+    nodes: list[Node] = []
+    operands = []
+    for place, (value, variable) in enumerate(zip(values, equation.invars, strict=True)):
+        if place in indices:
+            operands.append(value)
+        else:
+            first = sum(node.size for node in nodes)
+            nodes.append(_node(value))
+            operands.append(first + np.arange(nodes[-1].size, dtype=np.int32).reshape(variable.aval.shape))
+    return [_take(nodes, moved) for moved in _bound(equation, operands, "gather" in equation.primitive.name)]
+
+
+def _rewritten(rewrite: Callable[..., Any], equation: Any, values: list[Any]) -> list[Any]:
+    places = [place for place, value in enumerate(values) if isinstance(value, Node)]
+
+    def function(*unknown: Any) -> list[Any]:
+        operands = dict(enumerate(values)) | dict(zip(places, unknown, strict=True))
+        return jax.tree.leaves(rewrite(*operands.values(), **equation.params))
+
+    try:
+        closed = jax.make_jaxpr(function)(*(equation.invars[place].aval for place in places))
+    except NotImplementedError:
+        raise _unsupported(equation) from None
+    return _evaluate(closed.jaxpr, closed.consts, [values[place] for place in places])
+
+
+def _unsupported(equation: Any) -> InputError:
+    theirs = (
+        frame for frame in _frames(equation) if is_users(frame.file_name) and "<" not in frame.file_name
+    )
+    place = next((f" at {line_of(frame.file_name, frame.line_num, None)}" for frame in theirs), "")
+    return InputError(
+        f"The flight computer uses the operation `{equation.primitive.name}`{place}, which cannot be "
+        "exported. Write it with arithmetic, comparisons, `jnp.where`, sorting, indexing and loops of a "
+        "fixed length."
+    )
+
+
+def _elementwise(equation: Any, nodes: list[Node]) -> Node:
     def make(kind: str, *arguments: Any) -> Node:
         return Node(kind, max(_node(each).size for each in arguments), tuple(map(_node, arguments)))
 
+    name, options = _SORTING.get(equation.primitive.name, equation.primitive.name), equation.params
+    given, result = equation.invars[0].aval.dtype.kind, equation.outvars[0].aval
     first, whole = nodes[0], result.dtype.kind in "iu"
     if name == "convert_element_type" and result.dtype.kind == "b":
         return make("ne", first, 0)
@@ -187,26 +212,19 @@ def _elementwise(name: str, options: Mapping[str, Any], nodes: list[Node], given
         return first
     if name == "select_n" and len(nodes) == 3:
         return make("where", first, nodes[2], nodes[1])
-    if name == "square" or (name == "integer_pow" and options["y"] == 2):
+    if name == "integer_pow" and options["y"] == 2:
         return make("mul", first, first)
     if name == "integer_pow":
         return make("pow", first, options["y"])
-    if name == "rsqrt":
-        return make("div", 1, make("sqrt", first))
-    if name == "atan":
-        return make("atan2", first, 1)
+    if name == "xor" and not whole:
+        return make("ne", *nodes)
     if name in UNARY + BINARY and not (whole and name in ("and", "or", "not")):
         return make("trunc", make(name, *nodes)) if whole and name == "div" else make(name, *nodes)
-    raise InputError(
-        f"The task's on-board code uses the operation `{name}`, which cannot be exported. Write its "
-        "`observation`, `features`, `command` and `remember` with arithmetic, `jnp.where` and fixed indices."
-    )
+    raise _unsupported(equation)
 
 
 def _product(nodes: list[Node], shapes: list[Any], numbers: Any) -> Node:
-    (left_axes, right_axes), (batch, _) = numbers
-    if batch:
-        raise InputError("The task's on-board code multiplies batches of matrices, which cannot be exported.")
+    (left_axes, right_axes), _ = numbers
     inner = math.prod(shapes[0][axis] for axis in left_axes)
     left, right = _moved(nodes[0], shapes[0], left_axes, -1), _moved(nodes[1], shapes[1], right_axes, 0)
     rows, columns = left.size // inner, right.size // inner
@@ -238,9 +256,12 @@ def _elements(node: Node) -> list[tuple[Node, int]]:
     return [(node, place) for place in range(node.size)]
 
 
-def _bound(equation: Any, values: list[Any]) -> list[Any]:
+def _bound(equation: Any, values: list[Any], on_places: bool = False) -> list[Any]:
+    options = equation.params
+    if on_places:  # There is no place to stand for a value from outside the array.
+        options = options | {"mode": jax.lax.GatherScatterMode.CLIP, "fill_value": None}
     with jax.ensure_compile_time_eval():
-        result = equation.primitive.bind(*values, **equation.params)
+        result = equation.primitive.bind(*values, **options)
     return [*map(np.asarray, result if equation.primitive.multiple_results else [result])]
 
 

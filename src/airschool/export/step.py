@@ -1,53 +1,50 @@
-"""The one function that every export computes: the controller's step, with its guard."""
+"""The one function that every export computes: the flight computer's step, with its guard."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Float, PyTree
 
-from airschool.core.actions import Continuous
+from airschool.compiling import compiler
+from airschool.core.arrays import Memory
+from airschool.core.observation import flat
+from airschool.core.random import Seed
 from airschool.core.trees import settled
 from airschool.export import graph
+from airschool.export.inputs import Arrays
+from airschool.export.interface import ByName, Interface
 from airschool.rollout import episode as episodes
-from airschool.rollout.neural import NeuralController
-from airschool.runs import compiler
-from airschool.runs.interface import STATE, Channel, Interface, state_of
+from airschool.rollout.episode import Episode
 
 LARGEST = 1e9  # No usable input is larger.
 
 
-class Step:
-    def __init__(self, controller: NeuralController) -> None:
-        self.controller, self._interface = controller, Interface(controller)
-        self.takes_state, self.fresh = self._interface.takes_state, self._interface.fresh
-        task: Any = controller.task
-        self.inputs: dict[str, Channel] = (
-            STATE if self.takes_state else {"observation": self._interface.observation}
-        )
-        if self.takes_state:
-            self.fallback = np.zeros(task.vehicle.rotors, np.float32)
-        else:
-            self.fallback = np.ravel(
-                task.actions.neutral if isinstance(task.actions, Continuous) else task.actions.low
-            ).astype(np.float32)
-        # C has no empty arrays, so a policy that remembers nothing still has one number.
-        self.fresh = self.fresh if self.fresh.size else np.zeros(1, np.float32)
+class Sample(NamedTuple):
+    """The start of an episode, as the scored policy flew it."""
 
-    def __call__(self, given: Mapping[str, jax.Array]) -> dict[str, jax.Array]:
+    inputs: dict[str, Float[np.ndarray, "steps _"]]
+    memory: Float[np.ndarray, "steps memory"]  # before each step
+    commands: Float[np.ndarray, "steps outputs"]
+
+
+class Step:
+    def __init__(self, interface: Interface) -> None:
+        self.interface, self.task, self.inputs = interface, interface.task, interface.ports
+        self.by_name, self.fallback = isinstance(interface, ByName), interface.fallback
+        # C has no empty arrays, so a policy that remembers nothing still has one number.
+        self.fresh = interface.fresh if interface.fresh.size else np.zeros(1, np.float32)
+
+    def __call__(self, given: Arrays) -> dict[str, Array]:
         """From the `memory` and the inputs to the `next_memory`, the `command` and whether it is `usable`."""
-        memory = given["memory"][: self._interface.fresh.size]
-        if self.takes_state:
-            following, command = self._interface.act(memory, given)
-            length = (given["quaternion"] ** 2).sum()
-            usable = (length > 0.25) & (length < 2.25)
-        else:
-            (following, command), usable = (
-                self._interface.predict(memory, given["observation"]),
-                jnp.asarray(True),
-            )
+        following, command = self.interface.step(given["memory"][: self.interface.fresh.size], given)
         following = following if following.size else given["memory"]
+        usable = jnp.asarray(True)
+        for name in (name for name, port in self.inputs.items() if port.is_quaternion):
+            squares = (given[name].reshape(-1, 4) ** 2).sum(axis=1)
+            usable &= ((squares > 0.25) & (squares < 2.25)).all()
         # A NaN fails every comparison, so this one test catches it too.
         for values in *(given[name] for name in self.inputs), following, command:
             usable &= (abs(values) < LARGEST).all()
@@ -58,36 +55,27 @@ class Step:
         }
 
     def sizes(self) -> dict[str, int]:
-        return {name: channel.size for name, channel in self.inputs.items()} | {"memory": self.fresh.size}
+        return {name: port.size for name, port in self.inputs.items()} | {"memory": self.fresh.size}
 
     def graph(self) -> dict[str, graph.Node]:
         return graph.trace(self, self.sizes())
 
-    def given(self, readings: Any, recall: Any) -> dict[str, jax.Array]:
-        """The inputs, from the simulator's readings."""
-        return (
-            state_of(readings)
-            if self.takes_state
-            else {"observation": self.controller.task.observation(readings, recall)}
-        )
+    def sample(self, seed: Seed, steps: int) -> Sample:
+        """It stops where the episode does."""
+        task, computer = self.task, self.interface.computer
 
-    def flight(self, seed: Any, steps: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """The inputs and commands of the start of an episode, flown by the original controller."""
-        task, controller = self.controller.task, self.controller
-
-        def step(flying: Any, _: None) -> tuple[Any, Any]:
+        def step(flying: tuple[Episode, Memory], _: None) -> tuple[tuple[Episode, Memory], PyTree]:
             episode, memory = flying
             readings = episodes.sense(task, episode)
-            following, command, action = controller.decide(memory, readings)
-            answer = command.array() if self.takes_state else action.ravel().astype(jnp.float32)
-            return (episodes.advance(task, episode, command)[0], following), (
-                self.given(readings, memory.recall),
-                answer,
-            )
+            following, command, action = computer.decide(memory, readings)
+            after, outcome = episodes.advance(task, episode, command)
+            given, answer = self.interface.given(readings, memory.recall), command if self.by_name else action
+            return (after, following), ((given, flat(memory), flat(answer)), outcome.ended)
 
-        def fly(seed: Any) -> Any:
-            return jax.lax.scan(
-                step, (episodes.start(task, seed), settled(controller.initial_memory())), length=steps
-            )[1]
+        def fly(seed: Seed) -> PyTree:
+            first = episodes.start(task, seed), settled(computer.initial_memory())
+            return jax.lax.scan(step, first, length=min(steps, task.time_limit))[1]
 
-        return jax.device_get(compiler.jit(fly, "none")(seed))
+        flown, ended = jax.device_get(compiler.jit(fly, "none")(seed))
+        length = ended.argmax() + 1 if ended.any() else len(ended)
+        return Sample(*jax.tree.map(lambda values: values[:length], flown))

@@ -8,8 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.compiling import compiler
+from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError
-from airschool.core.vector import Scalar, Vector
+from airschool.core.vector import Vector
 from airschool.fitting import replay
 from airschool.fitting.least_squares import Estimate, solve
 from airschool.fitting.logs import Log
@@ -19,7 +21,6 @@ from airschool.fitting.parameters import (
     MOTORS,
     NAMES,
     RESPONSE,
-    STEADIED,
     TORQUES,
     Fit,
     Parameters,
@@ -27,7 +28,6 @@ from airschool.fitting.parameters import (
     described,
 )
 from airschool.fitting.replay import Signals
-from airschool.runs import compiler
 from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
@@ -62,12 +62,9 @@ def fit(file: MultirotorFile, log: Log) -> Fit:
     hover = float(np.median(signals["rotor_speeds" if top_speed else "commands"][log.usable]))
     values, errors = dict.fromkeys(NAMES, 0.0), dict.fromkeys(NAMES)
 
-    def solved(
-        stage: Stage, limits: Mapping[str, float], without: Collection[str] = (), stride: int = 1
-    ) -> Estimate:
+    def solved(stage: Stage, limits: Mapping[str, float], without: Collection[str] = ()) -> Estimate:
         chosen = {name: limit for name, limit in limits.items() if name not in without}
-        rows = starts[::stride]
-        return solve(_with_changes(stage), chosen, rows // GROUP, values, start, hover, signals, rows)
+        return solve(_with_changes(stage), chosen, starts // GROUP, values, start, hover, signals, starts)
 
     def keep(found: Estimate) -> None:
         values.update(found.values)
@@ -93,11 +90,7 @@ def fit(file: MultirotorFile, log: Log) -> Fit:
     )
     keep(solved(_quick_turns, INERTIAS, unexplained) if unexplained else turning)
     keep(solved(_slow_turns, TORQUES, left_out))
-    vehicle, steadied = jax.tree.map(float, adjusted(start, hover, values)), None
-    if "velocity" in signals and (found := solved(_open_loop, STEADIED, stride=3)).values["damping"] > 0.3:
-        tuned: Any = jax.tree.map(float, adjusted(start, hover, values | found.values))
-        steadied = {"damping": tuned.damping.parts[:2], "drag_height": tuned.drag_height}
-    return described(file, vehicle, hover, top_speed, errors, steadied)
+    return described(file, jax.tree.map(float, adjusted(start, hover, values)), hover, top_speed, errors)
 
 
 @functools.cache
@@ -116,7 +109,7 @@ def _refutes(quick: Estimate, values: Parameters) -> bool:
     """
     errors = {name: error for name in ("lag", "thrust_slope") if (error := quick.errors[name])}
     return len(errors) == 2 and any(
-        abs(quick.values[name] - values[name]) > 3 * errors[name] for name in errors
+        np.abs(quick.values[name] - values[name]) > 3 * errors[name] for name in errors
     )
 
 
@@ -149,7 +142,7 @@ def _by_speed(start: Multirotor, top_speed: float | None, speeds: np.ndarray) ->
     """
     full, share = start.thrust_curve.sum(), start.mass * start.gravity / start.rotors
     usual = float(np.median((speeds**2).mean(axis=1)))
-    top_speed = top_speed or max((usual * full / share) ** 0.5, float(np.percentile(speeds, 99.9)))
+    top_speed = top_speed or max(float(usual * full / share) ** 0.5, float(np.percentile(speeds, 99.9)))
     return start.replace(thrust_curve=Vector(0.0, 0.0, share * top_speed**2 / usual)), top_speed
 
 
@@ -196,14 +189,6 @@ def _quick_turns(vehicle: Multirotor, changes: Parameters, signals: Signals, sta
 
 def _slow_turns(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:
     return _misses(vehicle, changes, signals, starts, "body_rate", WINDOW)[0]
-
-
-def _open_loop(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:
-    """Whole windows, flown as `vehicle score` flies them."""
-    steps = WINDOW // 2, WINDOW
-    path = replay.predicted(vehicle, signals, replay.halfway_speeds(vehicle, signals), starts, steps)
-    errors = replay.errors(path, replay.logged(signals, starts + jnp.array(steps)[:, None]))
-    return jnp.concatenate([*errors["velocity"]]).T
 
 
 def _motors(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from airschool.compiling import compiler
 from airschool.core.errors import InputError
-from airschool.runs import compiler
 
 ROUNDS = 40
 PULL = 1.0  # of a weak prior that holds each parameter within about 1 of its start, which is 0

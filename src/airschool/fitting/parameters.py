@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from airschool.core.vector import Scalar, Vector
+from airschool.core.arrays import Scalar
+from airschool.core.vector import Vector
 from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.multirotor import Multirotor
 
-DAMPING = 10.0  # 1/s: damping over inertia, for a parameter of 1
 DRAG = 0.3  # 1/s: drag over mass and speed, for a parameter of 1
 
 # Parameters are logarithms of factors, or else changes in units that make 1 large. Each comes with the
@@ -29,8 +29,7 @@ FORCES = {
 RESPONSE = {"lag": 0.25, "thrust_slope": 0.1, "delay": 1.0, "lag_falling": 0.1, "thrust_bend": 0.1}
 INERTIAS = {"inertia_x": 0.25, "inertia_y": 0.25, "delay": 1.0, "yaw_torque": 0.25, "inertia_z": 0.05}
 TORQUES = dict.fromkeys(("centre_x", "centre_y", "spin_balance", "drag_height"), 0.25)
-STEADIED = {"drag_height": 10.0, "damping": 10.0}
-NAMES = MOTORS | FORCES | INERTIAS | TORQUES | STEADIED
+NAMES = MOTORS | FORCES | INERTIAS | TORQUES
 Parameters = Mapping[str, Scalar]
 
 
@@ -62,7 +61,6 @@ def adjusted(start: Multirotor, hover: Scalar, changes: Parameters) -> Multiroto
         rotor_y=start.rotor_y - 0.1 * arm * change["centre_y"],
         yaw_per_thrust=start.yaw_per_thrust * factor["yaw_torque"],
         linear_drag=start.linear_drag + drag,
-        damping=Vector(roll, pitch, 0.0) * (DAMPING * change["damping"]),
         drag_height=(0.0 if start.drag_height is None else start.drag_height) + arm * change["drag_height"],
     )
 
@@ -73,13 +71,11 @@ def described(
     hover: float,
     top_speed: float | None,
     errors: Mapping[str, Any],
-    steadied: Any,
 ) -> Fit:
     start, arm = file.build(), file.build().arm
-    centre = np.add(
-        file.centre_of_mass, [start.rotor_x.x - vehicle.rotor_x.x, start.rotor_y.x - vehicle.rotor_y.x, 0]
-    ).tolist()
-    drag, (c0, c1, c2) = [max(part, 0.0) for part in vehicle.linear_drag], vehicle.thrust_curve
+    shift = np.array([start.rotor_x.x - vehicle.rotor_x.x, start.rotor_y.x - vehicle.rotor_y.x, 0])
+    centre = np.add(file.centre_of_mass, shift).tolist()
+    drag, (c0, c1, c2) = [max(float(part), 0.0) for part in vehicle.linear_drag], vehicle.thrust_curve
     thrust, torque, share = (
         c0 + hover * (c1 + hover * c2),
         abs(vehicle.yaw_per_thrust.x),
@@ -109,7 +105,7 @@ def described(
         return min(0.5, 2 * scale * max(errors[name] or 0.0 for name in names))
 
     table = file.model_dump()
-    table |= {"inertia": [*vehicle.inertia], "centre_of_mass": centre, "steadied": steadied}
+    table |= {"inertia": [*vehicle.inertia], "centre_of_mass": centre}
     table["motor"] |= {
         "thrust": [c0, c1, c2],
         "torque_per_thrust": torque,
@@ -125,7 +121,7 @@ def described(
         "centre_of_mass": spread("centre_x", "centre_y", scale=0.1),
         "lag": spread("lag", "lag_falling"),
         "thrust": spread("thrust"),
-        "drag": spread("drag_level", scale=DRAG * start.mass / (drag[0] + 1e-9)),
+        "drag": spread("drag_level", scale=DRAG * file.mass / (drag[0] + 1e-9)),
     }
     rounded = jax.tree.map(lambda leaf: float(f"{leaf:.5g}") if isinstance(leaf, float) else leaf, table)
     fitted = MultirotorFile.parse(rounded, "the fitted vehicle")

@@ -46,8 +46,12 @@ def logged(signals: Signals, rows: Any) -> Body:
 
 def stepped(vehicle: Multirotor, body: Body, speeds: jax.Array) -> Body:
     """A batch of bodies one step later, with their rotors turning at these speeds throughout."""
-    direct, turning = vehicle.replace(lag_rising=0.0, lag_falling=0.0), Vector(*speeds.T)
-    return direct.step(MultirotorState(body, turning), turning, ZERO, STEP).body
+    direct = vehicle.replace(lag_rising=0.0, lag_falling=0.0)
+
+    def step(body: Body, turning: Vector) -> Body:
+        return direct.step(MultirotorState(body, turning), turning, ZERO, STEP).body
+
+    return jax.vmap(step)(body, Vector(*speeds.T))
 
 
 def predicted(

@@ -6,16 +6,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.compiling import compiler
 from airschool.core.errors import InputError
-from airschool.core.vector import Vector
 from airschool.fitting import replay
 from airschool.fitting.logs import STEP, Log
 from airschool.pictures.charts import Chart, Series
-from airschool.runs import compiler
 from airschool.vehicles.file import MultirotorFile
+from airschool.vehicles.multirotor import Multirotor
 
 STEPS = (1, 5, 10, 20, 30, 40, 50)
 REPORTED = (1, 10, 50)
+PREDICTORS = ("physics", "hold_still")
 BLOCK = 4096  # starts at a time, which bounds the memory
 UNITS = {"position": "m", "velocity": "m/s", "attitude": "rad", "body_rate": "rad/s"}
 
@@ -34,18 +35,11 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
         )
     if not starts.size:
         raise InputError("The log has no half second of unbroken flight.")
-    vehicles, signals = (
-        {"physics": file.build()},
-        {name: values.astype(np.float32) for name, values in signals.items()},
-    )
-    if file.steadied:
-        changes = {"damping": Vector(*file.steadied.damping, 0.0), "drag_height": file.steadied.drag_height}
-        vehicles["steadied"] = vehicles["physics"].replace(**changes)
-    speeds = compiler.jit(replay.halfway_speeds, "none")(
-        vehicles["physics"], signals := jax.device_put(signals)
-    )
+    vehicle = file.build()
+    signals = jax.device_put({name: values.astype(np.float32) for name, values in signals.items()})
+    speeds = compiler.jit(replay.halfway_speeds, "none")(vehicle, signals)
     blocks = np.resize(starts, (-(-len(starts) // BLOCK), BLOCK))
-    found = [compiler.jit(_sizes, "none")(vehicles, signals, speeds, block) for block in blocks]
+    found = [compiler.jit(_sizes, "none")(vehicle, signals, speeds, block) for block in blocks]
     means = jax.tree.map(
         lambda *parts: np.hstack(parts)[:, : len(starts)].mean(axis=1, dtype=float).tolist(), *found
     )
@@ -60,13 +54,13 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
 
 
 def _sizes(
-    vehicles: Any, signals: Any, speeds: jax.Array, starts: jax.Array
+    vehicle: Multirotor, signals: replay.Signals, speeds: jax.Array, starts: jax.Array
 ) -> dict[str, dict[str, jax.Array]]:
     truth = replay.logged(signals, starts + jnp.array(STEPS)[:, None])
     bodies = {
-        who: replay.predicted(vehicle, signals, speeds, starts, STEPS) for who, vehicle in vehicles.items()
+        "physics": replay.predicted(vehicle, signals, speeds, starts, STEPS),
+        "hold_still": replay.logged(signals, starts),
     }
-    bodies["hold_still"] = replay.logged(signals, starts)
     sizes = {
         who: {name: error.norm(0.0) for name, error in replay.errors(body, truth).items()}
         for who, body in bodies.items()
@@ -77,15 +71,11 @@ def _sizes(
     }
 
 
-def predictors(result: dict[str, Any]) -> list[str]:
-    return [who for who in ("physics", "steadied", "hold_still") if who in result]
-
-
 def table(result: dict[str, Any]) -> list[list[str]]:
-    rows = [["mean error", "ahead", *(who.replace("_", " ") for who in predictors(result))]]
+    rows = [["mean error", "ahead", *(who.replace("_", " ") for who in PREDICTORS)]]
     for name, unit in result["units"].items():
         for place in map(STEPS.index, REPORTED):
-            errors = (f"{result[who][name][place]:.4f}" for who in predictors(result))
+            errors = (f"{result[who][name][place]:.4f}" for who in PREDICTORS)
             rows.append(
                 [f"{name.replace('_', ' ')} ({unit})" * (not place), f"{result['seconds'][place]} s", *errors]
             )
@@ -98,10 +88,7 @@ def charts(result: dict[str, Any]) -> list[Chart]:
             name.replace("_", " "),
             "time ahead (s)",
             f"mean error ({unit})",
-            [
-                Series(who.replace("_", " "), result["seconds"], result[who][name])
-                for who in predictors(result)
-            ],
+            [Series(who.replace("_", " "), result["seconds"], result[who][name]) for who in PREDICTORS],
         )
         for name, unit in result["units"].items()
     ]

@@ -4,14 +4,15 @@ Episodes carry on from one short window to the next, so both the recovery and th
 after it are seen.
 """
 
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
+from airschool.core.arrays import Scalar
 from airschool.core.settings import group, setting
-from airschool.core.vector import Scalar
 from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam, cosine
 from airschool.nets.policy import Policy
@@ -21,9 +22,9 @@ from airschool.rollout.fleet import Metrics, Slot, empty_fleet
 from airschool.tasks.task import Task
 
 
-class State(NamedTuple):
+class BPTTState(NamedTuple):
     policy: Policy
-    moments: Any
+    moments: optax.OptState
     fleet: Slot
 
 
@@ -32,20 +33,27 @@ class BPTT(Learner):
     envs: int = setting(32, "Episodes flown side by side.", ge=1, le=2**24)
     window: int = setting(80, "Steps that each gradient looks through.", ge=1, le=10**5)
     learning_rate: float = setting(0.01, "At the start; it falls to zero on a cosine.", gt=0, le=1)
-    fade: float = setting(0.995, "The gradient is scaled by this at each step back in time.", gt=0, le=1)
-    slope_limit: float = setting(
-        0.0, "Cap on each episode's slope in its own state; 0 for none.", static=True, ge=0, le=1e6
+    gradient_decay: float = setting(
+        0.995, "Gradient decay: it is scaled by this at each step back in time.", key="fade", gt=0, le=1
+    )
+    gradient_limit: float = setting(
+        0.0,
+        "Gradient clipping, for each episode at each step; 0 for none.",
+        key="slope_limit",
+        static=True,
+        ge=0,
+        le=1e6,
     )
     restart: float = setting(0.3, "Share of unfinished episodes replaced before each window.", ge=0, le=1)
-    adam: Adam = group(Adam(momentum=0.7, smoothing=0.95, max_norm=0.5))
+    adam: Adam = group(Adam(beta1=0.7, beta2=0.95, max_norm=0.5))
 
     needs_gradients: ClassVar[bool] = True
 
-    def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> State:
+    def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> BPTTState:
         fleet = empty_fleet(task, policy.network.initial_memory(), self.envs, generator)
-        return State(policy, self.adam.init(policy.network), fleet)
+        return BPTTState(policy, self.adam.init(policy.network), fleet)
 
-    def iterate(self, task: Task, state: State, progress: Scalar) -> tuple[State, Metrics]:
+    def iterate(self, task: Task, state: BPTTState, progress: Scalar) -> tuple[BPTTState, Metrics]:
         policy = state.policy
 
         def prepare(slot: Slot) -> Slot:
@@ -55,9 +63,9 @@ class BPTT(Learner):
 
         fleet = jax.vmap(prepare)(state.fleet)
         fleet, gradient, features, metrics = reward_gradient(
-            task, policy, fleet, self.window, self.fade, self.slope_limit
+            task, policy, fleet, self.window, self.gradient_decay, self.gradient_limit
         )
         downhill = jax.tree.map(jnp.negative, gradient)
         rate = self.learning_rate * cosine(progress)
         network, moments = self.adam.descend(policy.network, downhill, state.moments, rate)
-        return State(policy.using(network).having_seen(features), moments, fleet), metrics
+        return BPTTState(policy.using(network).having_seen(features), moments, fleet), metrics

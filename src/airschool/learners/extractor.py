@@ -5,31 +5,40 @@ learns by supervision to estimate them from what the aircraft has sensed and don
 saved is the teacher fed with that estimate.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
+from jax import Array
+from jaxtyping import Float, PyTree
 
+from airschool.core.arrays import Command, Memory, Recall, Scalar, Sensed, State
 from airschool.core.errors import InputError
 from airschool.core.random import Random, Seed
 from airschool.core.settings import group, setting
 from airschool.core.trees import blank, select
-from airschool.core.vector import Scalar
 from airschool.learners.bptt import BPTT
 from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam, cosine
 from airschool.learners.sac import SAC
 from airschool.nets.estimating import Estimating
-from airschool.nets.layers import Network, Widths
+from airschool.nets.layers import Inputs, Network, Widths
 from airschool.nets.policy import Architecture, Policy
 from airschool.nets.recurrent import unroll
 from airschool.rollout import episode as episodes
+from airschool.rollout.computer import Action, Percept
 from airschool.rollout.fleet import Metrics, Slot, collect, empty_fleet, restarts
 from airschool.tasks.task import Task
 
 _SHARED = ("iterations", "quick_compile", "device")
+
+
+class ToldReadings(NamedTuple):
+    own: Sensed
+    truth: Float[Array, " quantities"]
 
 
 class Told(eqx.Module):
@@ -41,31 +50,34 @@ class Told(eqx.Module):
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "task"), name)
 
-    def sense(self, state: Any, random: Random) -> tuple[Any, jax.Array]:
+    def sense(self, state: State, random: Random) -> ToldReadings:
         readings, truth = self.task.sense(state, random), jnp.stack([*self.task.dynamics(state).values()])
-        return readings, truth + self.noise * random.noise_vector(len(truth)).array()
+        return ToldReadings(readings, truth + self.noise * random.noise_vector(len(truth)).array())
 
-    def observation(self, readings: Any, recall: Any) -> jax.Array:
-        return jnp.concatenate([self.task.features(self.task.observation(readings[0], recall)), readings[1]])
+    def filter_readings(self, readings: ToldReadings, recall: Recall) -> ToldReadings:
+        return readings._replace(own=self.task.filter_readings(readings.own, recall))
 
-    def features(self, observation: jax.Array) -> jax.Array:
+    def observation(self, readings: ToldReadings, recall: Recall) -> Inputs:
+        return jnp.concatenate([Percept(readings.own, recall).features(self.task), readings.truth])
+
+    def features(self, observation: Inputs) -> Inputs:
         return observation
 
-    def command(self, action: jax.Array, readings: Any, recall: Any) -> Any:
-        return self.task.command(action, readings[0], recall)
+    def command(self, action: Action, readings: ToldReadings, recall: Recall) -> Command:
+        return self.task.command(action, readings.own, recall)
 
-    def remember(self, recall: Any, readings: Any, command: Any) -> Any:
-        return self.task.remember(recall, readings[0], command)
-
-
-def told(task: Task, noise: Scalar = 0.0) -> Any:
-    return Told(task, noise)
+    def remember(self, recall: Recall, readings: ToldReadings, command: Command) -> Recall:
+        return self.task.remember(recall, readings.own, command)
 
 
-class State(NamedTuple):
+def told(task: Task, noise: Scalar = 0.0) -> Task:
+    return cast(Task, Told(task, noise))
+
+
+class ExtractorState(NamedTuple):
     policy: Policy
-    teaching: Any  # the state of the teacher's learner
-    moments: Any
+    teaching: PyTree  # the state of the teacher's learner
+    moments: optax.OptState
     fleet: Slot
 
 
@@ -80,7 +92,7 @@ class Extractor(Learner):
     window: int = setting(100, "Steps in each of its sequences.", ge=1, le=10**5)
     learning_rate: float = setting(0.01, "The estimator's; it falls to zero on a cosine.", gt=0, le=1)
     dither: float = setting(0.05, "Noise on the outputs in its flights.", ge=0, le=10)
-    adam: Adam = group(Adam(smoothing=0.99))
+    adam: Adam = group(Adam(beta2=0.99))
 
     @property
     def teaching(self) -> Learner:
@@ -92,10 +104,8 @@ class Extractor(Learner):
             raise InputError(f"The learner {name} needs a task with `dynamics` to estimate, such as adapt.")
 
     def untrained(self, task: Task, network: Architecture, generator: np.random.Generator) -> Policy:
-        shape, quantities = (
-            Architecture(self.widths, kind="gru", scale_inputs=network.scale_inputs),
-            _quantities(task),
-        )
+        shape = Architecture(self.widths, kind="gru", scale_inputs=network.scale_inputs)
+        quantities = _quantities(task)
         estimator = shape.build(episodes.sizes(task).features, quantities, generator)
         actor = self.teaching.untrained(told(task), network, generator)
         return Policy(Estimating(estimator, actor, quantities), None)
@@ -103,21 +113,21 @@ class Extractor(Learner):
     def student_network(self) -> dict[str, Any]:
         return {"network.kind": "gru", "network.widths": self.widths}
 
-    def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> State:
-        joined: Any = policy.network
-        return State(
+    def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> ExtractorState:
+        joined = cast(Estimating, policy.network)
+        return ExtractorState(
             policy,
             self.teaching.init(told(task), joined.actor, generator),
             self.adam.init(joined.estimator.network),
             empty_fleet(task, joined.initial_memory(), self.envs, generator),
         )
 
-    def iterate(self, task: Task, state: State, progress: Scalar) -> tuple[State, Metrics]:
+    def iterate(self, task: Task, state: ExtractorState, progress: Scalar) -> tuple[ExtractorState, Metrics]:
         teaching, taught = self.teaching.iterate(told(task, self.truth_noise), state.teaching, progress)
-        joined: Any = eqx.tree_at(lambda network: network.actor, state.policy.network, teaching.policy)
+        joined: Estimating = eqx.tree_at(lambda network: network.actor, state.policy.network, teaching.policy)
         estimator, known = joined.estimator, episodes.sizes(task).features
 
-        def explore(memory: Any, features: jax.Array, random: Random) -> tuple[Any, jax.Array, None]:
+        def explore(memory: Memory, features: Inputs, random: Random) -> tuple[Memory, Action, None]:
             # The teacher steers at first. From a third of the way, the estimate meets its own mistakes.
             memory, output = joined(memory, features[:known])
             output = select(progress < 1 / 3, joined.actor(memory.actor, features)[1], output)
@@ -130,7 +140,7 @@ class Extractor(Learner):
         sensed, truth = jnp.split(flown.features.swapaxes(0, 1), [known], axis=-1)
         history, fresh = state.fleet.memory.estimator, restarts(state.fleet, flown).T
 
-        def error(network: Network) -> jax.Array:
+        def error(network: Network) -> Scalar:
             return jnp.mean((unroll(network, history, estimator.normalised(sensed), fresh)[0] - truth) ** 2)
 
         loss, gradient = jax.value_and_grad(error)(estimator.network)
@@ -140,7 +150,7 @@ class Extractor(Learner):
             lambda both: both.estimator, joined, estimator.using(network).having_seen(sensed)
         )
         metrics |= {"steps": metrics["steps"] + taught["steps"], "estimate_error": jnp.sqrt(loss)}
-        return State(state.policy.using(joined), teaching, moments, fleet), metrics
+        return ExtractorState(state.policy.using(joined), teaching, moments, fleet), metrics
 
 
 def _quantities(task: Task) -> int:

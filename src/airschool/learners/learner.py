@@ -3,25 +3,26 @@
 import abc
 from typing import Any, ClassVar, Literal
 
-import equinox as eqx
 import numpy as np
+from jaxtyping import PyTree
 
 from airschool.core.actions import Continuous
+from airschool.core.arrays import Scalar
+from airschool.core.configurable import Configurable
 from airschool.core.errors import InputError
 from airschool.core.settings import setting
-from airschool.core.vector import Scalar
 from airschool.nets.policy import Architecture, Policy
 from airschool.rollout.episode import sizes
 from airschool.rollout.fleet import Metrics
 from airschool.tasks.task import Task
 
 
-class Learner(eqx.Module):
+class Learner(Configurable):
     """Its fields are the `learner.…` settings. Its state is a record whose `policy` field is the result."""
 
     quick_compile: bool = setting(False, "Compile sooner and run a little slower; suits short runs.")
     device: Literal["auto", "cpu", "gpu"] = setting("auto", "Where to train; auto uses a GPU for large jobs.")
-    iterations: eqx.AbstractVar[int]
+    iterations: int = setting(300, "Times that it flies and updates.", static=False, ge=1, le=10**8)
     needs_gradients: ClassVar[bool] = False
     accepts: ClassVar[tuple[type, ...]] = (Continuous,)  # kinds of action
     remembers: ClassVar[bool] = True  # whether it can train a network that has memory
@@ -46,7 +47,7 @@ class Learner(eqx.Module):
             )
         if network.remembers and not self.remembers:
             raise InputError(
-                f"The learner {name} replays single steps, so it cannot train a {network.kind} network, "
+                f"The learner {name} replays single steps, so it cannot train a {network.name} network, "
                 "which has memory. Use ppo, bptt or es."
             )
         if network.kind == "set" and not task.items():
@@ -64,9 +65,9 @@ class Learner(eqx.Module):
         return {}
 
     @abc.abstractmethod
-    def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> Any:
+    def init(self, task: Task, policy: Policy, generator: np.random.Generator) -> PyTree:
         """Everything that a resume needs, starting from an untrained policy. Runs in NumPy."""
 
     @abc.abstractmethod
-    def iterate(self, task: Task, state: Any, progress: Scalar) -> tuple[Any, Metrics]:
+    def iterate(self, task: Task, state: PyTree, progress: Scalar) -> tuple[PyTree, Metrics]:
         """Fly and update once. `progress` runs from 0 to 1 over the whole of training."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Float
 
 from airschool.core.random import Random
 from airschool.core.settings import setting
@@ -18,8 +19,11 @@ class Critic(eqx.Module):
     trunk: MLP
 
     def __call__(
-        self, state: jax.Array, action: jax.Array, training: Random | None = None
-    ) -> tuple[jax.Array, Critic]:
+        self,
+        state: Float[Array, "*batch features"],
+        action: Float[Array, "*batch actions"],
+        training: Random | None = None,
+    ) -> tuple[Float[Array, "*batch"], Critic]:
         """The value, and the critic with its batch statistics brought up to date."""
         state, state_branch = through(self.state_branch, state, training)
         action, action_branch = through(self.action_branch, action, training)

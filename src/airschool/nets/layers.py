@@ -13,15 +13,22 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Float, PyTree
 from pydantic import Field
 
+from airschool.core.arrays import AnyArray, Memory, Scalar
 from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.scene import Panel
 from airschool.core.settings import setting
-from airschool.core.vector import Scalar
 
-ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
+Inputs = Float[Array, "*batch inputs"]
+Units = Float[Array, "*batch units"]
+Outputs = Float[Array, "*batch outputs"]
+Probed = dict[str, Float[np.ndarray, " episodes"]]
+
+ACTIVATIONS: dict[str, Callable[[Units], Units]] = {
     "tanh": jnp.tanh,
     "relu": jax.nn.relu,
     "leaky-relu": functools.partial(jax.nn.leaky_relu, negative_slope=0.3),
@@ -31,38 +38,47 @@ Widths = tuple[Annotated[int, Field(ge=1, le=8192)], ...]
 
 
 class Network(eqx.Module):
-    """Maps one input vector to one output vector, and may remember."""
+    """Maps one vector of features to one of outputs, and may remember.
 
-    def initial_memory(self) -> Any:
+    A network of your own also has `__init__(self, inputs, outputs, widths, key)`, which is given the two
+    sizes, the setting `network.widths` and a `jax.random` key.
+    """
+
+    def initial_memory(self) -> Memory:
         return ()
 
     @abc.abstractmethod
-    def __call__(self, memory: Any, inputs: jax.Array) -> tuple[Any, jax.Array]: ...
+    def __call__(self, memory: Memory, inputs: Inputs) -> tuple[Memory, Outputs]: ...
 
-    def cost(self, memory: Any) -> Scalar:
+    def cost(self, memory: Memory) -> Scalar:
         """What the step that left this memory costs, beside the task's reward."""
         return 0.0
 
-    def probes(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
+    def probes(self, memory: Memory, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
         """Its inner workings, for evaluation to follow. `dynamics` is the task's hidden truth."""
         return {}
 
-    def panels(self, memory: Any, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
+    def panels(self, memory: Memory, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
         """Pictures of its inner workings for the report, by title."""
         return {}
 
-    def findings(self, probed: dict[str, np.ndarray]) -> dict[str, Any]:
+    def run(self, inputs: Inputs, training: Random | None) -> tuple[Outputs, Network]:
+        """For a network with no memory: the output, and itself with any batch statistics updated."""
+        return self((), inputs)[1], self
+
+    def findings(self, probed: Probed) -> dict[str, Any]:
         """Plain facts about it, given each probe's value in each episode."""
-        sizes = [(np.size(leaf), np.ndim(leaf)) for leaf in jax.tree.leaves(self)]
-        return {
-            "weights": sum(size for size, _ in sizes),
-            "multiply_adds": sum(size for size, axes in sizes if axes == 2),
-        }
+        matrices = [leaf for leaf in jax.tree.leaves(self) if np.ndim(leaf) == 2]
+        return {"weights": count_weights(self), "multiply_adds": count_weights(matrices)}
+
+
+def count_weights(networks: PyTree) -> int:
+    return sum(np.size(leaf) for leaf in jax.tree.leaves(networks))
 
 
 class Dense(eqx.Module):
-    weight: Any
-    bias: Any
+    weight: Float[AnyArray, "inputs outputs"]
+    bias: Float[AnyArray, " outputs"]
 
     @staticmethod
     def drawn(inputs: int, outputs: int, generator: np.random.Generator, gain: float = 1.0) -> Dense:
@@ -70,17 +86,17 @@ class Dense(eqx.Module):
         weight = generator.standard_normal((inputs, outputs), np.float32) * (gain / inputs**0.5)
         return Dense(weight, np.zeros(outputs, np.float32))
 
-    def __call__(self, inputs: jax.Array) -> jax.Array:
+    def __call__(self, inputs: Inputs) -> Outputs:
         return jnp.dot(inputs, self.weight, precision="highest") + self.bias
 
 
 class Norm(NamedTuple):
     """Layer or batch normalisation. Only the batch kind uses the running mean and variance."""
 
-    gain: Any
-    shift: Any
-    mean: Any
-    variance: Any
+    gain: Float[AnyArray, " units"]
+    shift: Float[AnyArray, " units"]
+    mean: Float[AnyArray, " units"]
+    variance: Float[AnyArray, " units"]
 
 
 class Hidden(eqx.Module):
@@ -90,7 +106,7 @@ class Hidden(eqx.Module):
     norm: Norm | None
     style: Layers = eqx.field(static=True)
 
-    def __call__(self, inputs: jax.Array, training: Random | None) -> tuple[jax.Array, Hidden]:
+    def __call__(self, inputs: Inputs, training: Random | None) -> tuple[Units, Hidden]:
         """In training, `inputs` is a batch, and the layer that is returned has taken in its statistics."""
         values, norm = self.dense(inputs), self.norm
         if norm:
@@ -110,8 +126,8 @@ class Hidden(eqx.Module):
 
 
 def through(
-    layers: tuple[Hidden, ...], values: jax.Array, training: Random | None
-) -> tuple[jax.Array, tuple[Hidden, ...]]:
+    layers: tuple[Hidden, ...], values: Inputs, training: Random | None
+) -> tuple[Units, tuple[Hidden, ...]]:
     updated = []
     for layer in layers:
         values, layer = layer(values, training)
@@ -123,10 +139,10 @@ class MLP(Network):
     hidden: tuple[Hidden, ...]
     head: Dense
 
-    def __call__(self, memory: Any, inputs: jax.Array) -> tuple[Any, jax.Array]:
+    def __call__(self, memory: Memory, inputs: Inputs) -> tuple[Memory, Outputs]:
         return memory, self.run(inputs, None)[0]
 
-    def run(self, inputs: jax.Array, training: Random | None) -> tuple[jax.Array, MLP]:
+    def run(self, inputs: Inputs, training: Random | None) -> tuple[Outputs, MLP]:
         values, hidden = through(self.hidden, inputs, training)
         return self.head(values), MLP(hidden, self.head)
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any, Literal
+from typing import Literal
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.arrays import Memory
 from airschool.core.errors import InputError
-from airschool.core.settings import group, setting
-from airschool.nets.layers import Layers, Network
+from airschool.core.settings import aid, group, setting
+from airschool.nets.layers import Inputs, Layers, Network, Outputs
 from airschool.nets.normaliser import Normaliser
+from airschool.nets.own import OwnNetwork
 from airschool.nets.recurrent import GRU
 from airschool.nets.sets import Items, SetNetwork
 from airschool.nets.spiking import Neurons, Spiking
@@ -26,24 +27,27 @@ class Policy(eqx.Module):
     normaliser: Normaliser | None
     squashed: bool = eqx.field(static=True, default=False)  # to between -1 and 1
 
-    def __call__(self, memory: Any, features: jax.Array) -> tuple[Any, jax.Array]:
+    def __call__(self, memory: Memory, features: Inputs) -> tuple[Memory, Outputs]:
         memory, output = self.network(memory, self.normalised(features))
         return memory, jnp.tanh(output) if self.squashed else output
 
-    def normalised(self, features: jax.Array) -> jax.Array:
+    def normalised(self, features: Inputs) -> Inputs:
         return features if self.normaliser is None else self.normaliser(features)
 
     def using(self, network: Network) -> Policy:
         return dataclasses.replace(self, network=network)
 
-    def having_seen(self, features: jax.Array) -> Policy:
+    def having_seen(self, features: Inputs) -> Policy:
         return dataclasses.replace(self, normaliser=self.normaliser and self.normaliser.updated(features))
 
 
 class Architecture(Layers):
-    kind: Literal["linear", "mlp", "gru", "spiking", "set"] = setting("mlp", "The kind of network.")
+    kind: Literal["linear", "mlp", "gru", "spiking", "set"] = setting(
+        "mlp", "The kind of network, or FILE.py:CLASS for your own."
+    )
     scale_inputs: bool = setting(True, "Scale the inputs by their running mean and variance.")
     spiking: Neurons = group(Neurons())
+    own: type[Network] | None = aid(None)  # a user's class, which is built in place of `kind`
 
     def __check_init__(self) -> None:
         if self.kind not in ("linear", "mlp") and not self.widths:
@@ -51,7 +55,13 @@ class Architecture(Layers):
 
     @property
     def remembers(self) -> bool:
+        if self.own:
+            return self.own.initial_memory is not Network.initial_memory
         return self.kind in ("gru", "spiking")
+
+    @property
+    def name(self) -> str:
+        return self.own.__name__ if self.own else self.kind
 
     def build(
         self,
@@ -62,7 +72,9 @@ class Architecture(Layers):
         items: Items | None = None,
     ) -> Policy:
         network: Network
-        if self.kind == "gru":
+        if self.own:
+            network = OwnNetwork.built(self.own, inputs, outputs, self.widths, generator)
+        elif self.kind == "gru":
             network = GRU.drawn(self, inputs, outputs, generator)
         elif self.kind == "set":
             assert items

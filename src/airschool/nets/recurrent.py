@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float
 
+from airschool.core.arrays import AnyArray, Flag, Memory, Scalar
 from airschool.core.scene import Panel
 from airschool.core.trees import select
-from airschool.core.vector import Scalar
-from airschool.nets.layers import Dense, Hidden, Layers, Network, through
+from airschool.nets.layers import Dense, Hidden, Inputs, Layers, Network, Outputs, Units, through
 
 
 class GRU(Network):
     """Any dense layers, then the recurrent one, then a linear head."""
 
     hidden: tuple[Hidden, ...]
-    gates: Dense  # from the inputs to the reset gate, the keep gate and the candidate
-    feedback: Any  # from the memory to the same three
+    gates: Dense  # from the inputs to the reset gate, the update gate and the candidate
+    feedback: Float[AnyArray, "units gates"]  # from the memory to the same three
     head: Dense
 
     @staticmethod
@@ -36,22 +36,27 @@ class GRU(Network):
             Dense.drawn(width, outputs, generator, gain=0.01),
         )
 
-    def initial_memory(self) -> np.ndarray:
+    def initial_memory(self) -> Float[np.ndarray, " units"]:
         return np.zeros(len(self.feedback), np.float32)
 
-    def __call__(self, memory: jax.Array, inputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def __call__(self, memory: Units, inputs: Inputs) -> tuple[Units, Outputs]:
         seen = jnp.split(self.gates(through(self.hidden, inputs, None)[0]), 3, axis=-1)
         recalled = jnp.split(jnp.dot(memory, self.feedback, precision="highest"), 3, axis=-1)
-        reset, keep = (jax.nn.sigmoid(seen[gate] + recalled[gate]) for gate in (0, 1))
+        reset, update = (jax.nn.sigmoid(seen[gate] + recalled[gate]) for gate in (0, 1))
         candidate = jnp.tanh(seen[2] + reset * recalled[2])
-        memory = candidate + keep * (memory - candidate)
+        memory = candidate + update * (memory - candidate)
         return memory, self.head(memory)
 
-    def panels(self, memory: jax.Array, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
+    def panels(self, memory: Units, dynamics: dict[str, Scalar]) -> dict[str, Panel]:
         return {"The recurrent layer's memory": Panel(memory, "raster")}
 
 
-def unroll(network: Network, memory: Any, inputs: jax.Array, restarts: jax.Array) -> tuple[jax.Array, Scalar]:
+def unroll(
+    network: Network,
+    memory: Memory,
+    inputs: Float[Array, "sequences steps inputs"],
+    restarts: Bool[Array, "sequences steps"],
+) -> tuple[Float[Array, "sequences steps outputs"], Scalar]:
     """The outputs and the network's mean cost, for `inputs` indexed by sequence and then step.
 
     `memory` is each sequence's at its start. It is cleared before each step that `restarts` marks.
@@ -59,9 +64,10 @@ def unroll(network: Network, memory: Any, inputs: jax.Array, restarts: jax.Array
     if not jax.tree.leaves(memory):
         return network(memory, inputs.reshape(-1, inputs.shape[-1]))[1].reshape(*restarts.shape, -1), 0.0
 
-    def step(memory: Any, now: tuple[jax.Array, jax.Array]) -> tuple[Any, tuple[jax.Array, Scalar]]:
-        memory, output = network(select(now[1], network.initial_memory(), memory), now[0])
+    def step(memory: Memory, now: tuple[Inputs, Flag]) -> tuple[Memory, tuple[Outputs, Scalar]]:
+        features, restart = now
+        memory, output = network(select(restart, network.initial_memory(), memory), features)
         return memory, (output, network.cost(memory))
 
     outputs, costs = jax.vmap(lambda *sequence: jax.lax.scan(step, *sequence)[1])(memory, (inputs, restarts))
-    return outputs, costs.mean()
+    return outputs, jnp.mean(costs)

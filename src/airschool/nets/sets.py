@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
-from airschool.nets.layers import ACTIVATIONS, Dense, Layers, Network
+from airschool.core.arrays import AnyArray, Memory
+from airschool.nets.layers import ACTIVATIONS, Dense, Inputs, Layers, Network, Outputs, Probed
 
 BARRED = -1e4  # the output for a choice that concerns an absent item
 
@@ -30,12 +31,12 @@ class SetNetwork(Network):
     """Each item passes the same layers. After each, their sum joins a shared stream, which feeds the next."""
 
     each: tuple[Dense, ...]
-    context: tuple[Any, ...]  # from the shared stream to every item, for each layer
+    context: tuple[Float[AnyArray, "stream units"], ...]  # from the shared stream to every item
     shared: tuple[Dense, ...]
     item_head: Dense
     shared_head: Dense
     items: Items = eqx.field(static=True)
-    activation: Any = eqx.field(static=True)
+    activation: Literal["tanh", "relu", "leaky-relu"] = eqx.field(static=True)
 
     @staticmethod
     def drawn(
@@ -53,13 +54,11 @@ class SetNetwork(Network):
             layers.activation,
         )
 
-    def __call__(self, memory: Any, inputs: jax.Array) -> tuple[Any, jax.Array]:
+    def __call__(self, memory: Memory, inputs: Inputs) -> tuple[Memory, Outputs]:
         number, size, _ = self.items
         batch, activate = inputs.shape[:-1], ACTIVATIONS[self.activation]
-        values, stream = (
-            inputs[..., : number * size].reshape(*batch, number, size),
-            inputs[..., number * size :],
-        )
+        values = inputs[..., : number * size].reshape(*batch, number, size)
+        stream = inputs[..., number * size :]
         present = values[..., :1]
         for each, context, shared in zip(self.each, self.context, self.shared, strict=True):
             values = activate(each(values) + jnp.dot(stream, context, precision="highest")[..., None, :])
@@ -70,9 +69,7 @@ class SetNetwork(Network):
         )
         return memory, jnp.concatenate([chosen, self.shared_head(stream)], axis=-1)
 
-    def findings(self, probed: dict[str, np.ndarray]) -> dict[str, Any]:
-        once, repeated = (
-            super().findings(probed),
-            sum(layer.weight.size for layer in (*self.each, self.item_head)),
-        )
+    def findings(self, probed: Probed) -> dict[str, Any]:
+        once = super().findings(probed)
+        repeated = sum(layer.weight.size for layer in (*self.each, self.item_head))
         return once | {"multiply_adds": once["multiply_adds"] + (self.items.number - 1) * repeated}

@@ -120,7 +120,8 @@ class View:
     def _placed(self, shape: Shape, step: int) -> np.ndarray:
         if shape.anchor is None:
             return self.pixels(shape.points[step])
-        return self.pixels(shape.anchor[step]) + shape.points[step] @ self._onto.T * [1, -1] * (HEIGHT / 10)
+        offsets = np.asarray(shape.points[step]) @ self._onto.T
+        return self.pixels(shape.anchor[step]) + offsets * np.array([1, -1]) * (HEIGHT / 10)
 
 
 def steps_in(scenes: Scene) -> int:

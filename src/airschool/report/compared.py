@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from airschool.config.config import same_reward
 from airschool.pictures import curves
 from airschool.pictures.charts import Chart, Series
 from airschool.report import plots, single
-from airschool.rollout.scores import across_seeds
-from airschool.runs import wording
 from airschool.runs.run import CURVE_POINTS, Run
+from airschool.scoring import wording
+from airschool.scoring.scores import across_seeds
 
 ALL_CURVE_POINTS = 20_000  # in one chart
 
@@ -16,14 +17,14 @@ ALL_CURVE_POINTS = 20_000  # in one chart
 def content(runs: Sequence[Run]) -> dict[str, Any]:
     tasks: dict[str, list[Run]] = {}
     for run in runs:
-        tasks.setdefault(run.config.source.name, []).append(run)
+        tasks.setdefault(run.config.code.task.name, []).append(run)
     sections = [_section(task, _grouped(members)) for task, members in tasks.items()]
     return {"title": f"{len(runs)} runs compared", "about": ["All of it is simulated."], "sections": sections}
 
 
 def _grouped(runs: list[Run]) -> dict[str, list[Run]]:
     """Each group is named by what sets it apart."""
-    tables = [{"learner": run.config.learner_name} | run.config.table() for run in runs]
+    tables = [{"learner": run.config.code.learner.name} | run.config.table() for run in runs]
     groups: dict[str, list[Run]] = {}
     named: dict[str, str] = {}
     for run, table in zip(runs, tables, strict=True):
@@ -39,7 +40,14 @@ def _grouped(runs: list[Run]) -> dict[str, list[Run]]:
             if any(other.get(key) != value for other in alike)
         ]
         name = ", ".join(filter(None, [table["learner"], table.get("vehicle.name"), *differences]))
-        groups.setdefault(named.setdefault(repr(table), name), []).append(run)
+        # A run that was stopped, or trained on other code, is no further seed of the same thing.
+        if unfinished := run.unfinished:
+            name += f", unfinished at {unfinished['iterations']:,} iterations"
+        code = [source.origin[1:] for source in run.config.code.own().values() if source.origin]
+        key = repr((table, unfinished, code))
+        if key not in named:
+            named[key] = f"{name}, as {run.path}" if name in groups else name
+        groups.setdefault(named[key], []).append(run)
     return groups
 
 
@@ -51,7 +59,11 @@ def _section(task: str, groups: dict[str, list[Run]]) -> dict[str, Any]:
     units = {
         name: unit for found in results.values() for result in found for name, unit in result["units"].items()
     }
-    measures = wording.measures({"units": units})
+    measures, notes = wording.measures({"units": units}), [wording.OVER_SEEDS]
+    configs = [runs[0].config for runs in groups.values()]
+    if not same_reward([config.task for config in configs]):
+        del measures["mean_return"]
+        notes.append(wording.UNLIKE_REWARDS)
     table = [["", "seeds", *(wording.label(name, unit) for name, unit in measures.items())]]
     for name, found in results.items():
         table.append(
@@ -65,7 +77,7 @@ def _section(task: str, groups: dict[str, list[Run]]) -> dict[str, Any]:
             table.append(
                 ["its baseline", "", *(_across([found[0]["baseline"].get(key)], key) for key in measures)]
             )
-    returns, successes, notes = [], [], [wording.OVER_SEEDS]
+    returns, successes = [], []
     curve_points = min(CURVE_POINTS, ALL_CURVE_POINTS // sum(map(len, groups.values())) + 1)
     for colour, (name, runs) in enumerate(groups.items()):
         notes.append(f"{name}: {', '.join(_described(run) for run in runs)}")
@@ -77,15 +89,14 @@ def _section(task: str, groups: dict[str, list[Run]]) -> dict[str, Any]:
             steps, values = curves.smoothed(ended, "return")
             returns.append(Series(label, steps, curves.last_ten(values), colour=colour))
             successes.append(Series(label, *curves.share(ended, "successes"), colour=colour))
-    charts = (
-        Chart("Total reward", "steps", "reward for an episode", returns),
-        Chart("Success in training", "steps", "% of episodes", successes),
-    )
+    charts = [Chart("Success in training", "steps", "% of episodes", successes)]
+    if same_reward([config.practice for config in configs]):
+        charts.insert(0, Chart("Total reward", "steps", "reward for an episode", returns))
     return {"title": task, "table": table, "notes": notes, "plots": [*map(plots.chart, charts)]}
 
 
 def _described(run: Run) -> str:
-    return str(run.path) + " (unfinished)" * (run.progress.iterations < run.config.learner.iterations)
+    return f"{run.path} (unfinished)" if run.unfinished else str(run.path)
 
 
 def _across(values: list[float | None], measure: str) -> str:

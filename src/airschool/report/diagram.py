@@ -5,10 +5,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from airschool.learners.actor_critic import ActorCriticState
 from airschool.learners.dqn import Duelling
+from airschool.learners.ppo import PPOState
 from airschool.nets.critic import Critic
 from airschool.nets.estimating import Estimating
-from airschool.nets.layers import MLP, Dense, Hidden
+from airschool.nets.layers import MLP, Dense, Hidden, count_weights
 from airschool.nets.recurrent import GRU
 from airschool.nets.sets import SetNetwork
 from airschool.nets.spiking import Spiking
@@ -24,12 +26,12 @@ def networks(state: Any) -> list[dict[str, Any]]:
         named, state = {"Estimator": actor.estimator.network, "Actor": actor.actor.network}, state.teaching
     if isinstance(actor, Duelling):
         named = {"Q-network, both actor and critic": actor.body}
-    if hasattr(state, "critic"):
+    if isinstance(state, PPOState):
         named["Critic"] = state.critic.network
-    if hasattr(state, "critics"):
+    if isinstance(state, ActorCriticState):
         named["Critic" if len(state.critics) == 1 else "Each of two critics"] = state.critics[0]
     return [
-        {"name": name, "weights": sum(map(np.size, jax.tree.leaves(network))), "boxes": _boxes(network)}
+        {"name": name, "weights": count_weights(network), "boxes": _boxes(network)}
         for name, network in named.items()
     ]
 
@@ -62,7 +64,12 @@ def _boxes(network: Any) -> list[Box]:
                 ),
                 (count * outputs + len(network.shared_head.bias), "outputs"),
             ]
-    raise TypeError(f"There is no diagram for a {type(network).__name__}.")
+    # A user's own network is known only by the shapes of its weights.
+    return [
+        (np.size(leaf), " by ".join(map(str, leaf.shape)))
+        for leaf in jax.tree.leaves(network)
+        if leaf.ndim > 1
+    ]
 
 
 def _hidden(layer: Hidden) -> Box:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from airschool.core.arrays import AnyArray
 from airschool.core.scene import Map, Panel
 from airschool.pictures.charts import COLOURS, Chart, Series
 
@@ -65,7 +66,7 @@ def plane(title: str, plane: Map) -> Plot:
     return _plot(title, *plane.axes, [heat], square=True)
 
 
-def _heat(values: np.ndarray, **axes: Any) -> dict[str, Any]:
+def _heat(values: AnyArray, **axes: Any) -> dict[str, Any]:
     numbers = [_numbers(row, 2) for row in values]
     return {
         "type": "heatmap",

@@ -1,15 +1,18 @@
 """What the report of one run says."""
 
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
+from airschool.compiling import compiler
+from airschool.control.controller import Controller
 from airschool.core import tables
 from airschool.pictures import curves
 from airschool.pictures.charts import Chart, Series
 from airschool.report import diagram, plots, replay
-from airschool.rollout.neural import NeuralController
-from airschool.runs import compiler, wording
-from airschool.runs.comparison import Comparison
+from airschool.rollout.computer import FlightComputer
 from airschool.runs.run import CURVE_POINTS, Run, recorded
+from airschool.scoring import wording
+from airschool.scoring.comparison import Comparison
+from airschool.tasks.task import Task
 
 QUICK = 256  # episodes, for a run that has no evaluation of its own yet
 PRACTICE = "These are from training, whose conditions or rewards differ from those that are scored above."
@@ -17,11 +20,16 @@ PRACTICE = "These are from training, whose conditions or rewards differ from tho
 Section = dict[str, Any]
 
 
+@runtime_checkable
+class Showcased(Protocol):
+    def showcase(self) -> Task:
+        """The conditions of the flight that the panels are taken from."""
+
+
 def content(run: Run) -> dict[str, Any]:
     config, progress = run.config, run.progress
-    flying = f" on {config.vehicle.name}" if config.vehicle else ""
     about = [
-        f"{config.source.name}{flying}, by {config.learner_name} with seed {config.seed}: "
+        f"{config.about} with seed {config.seed}: "
         f"{progress.steps:,} steps in {progress.seconds:.3g} s on {run.device}. All of it is simulated."
     ]
     if progress.iterations < config.learner.iterations:
@@ -61,22 +69,23 @@ def _results(run: Run) -> list[Section]:
         },
         {
             "title": "Learning",
-            "notes": [PRACTICE] * (task.practice() is not task),
+            "notes": [] if run.config.practice is task else [PRACTICE],
             "plots": [*map(plots.chart, curves.learning(run.metrics(CURVE_POINTS)))],
         },
         *_flights(run, policy, result),
     ]
-    if maps := task.maps():
+    baseline = task.baseline()
+    if maps := baseline.maps() if baseline else {}:
         sections.append({"title": "Maps", "plots": [plots.plane(*each) for each in maps.items()]})
     if task.stresses():
         sections.append({"title": "Robustness"} | _margins(run.kept("stress")))
     return sections
 
 
-def _flights(run: Run, policy: NeuralController, result: dict[str, Any]) -> list[Section]:
+def _flights(run: Run, policy: FlightComputer, result: dict[str, Any]) -> list[Section]:
     task, examples = run.config.task, result["examples"]
 
-    def both(controller: Any) -> dict[str, Any]:
+    def both(controller: Controller) -> dict[str, Any]:
         return {kind: recorded(task, controller, result["seed"], place) for kind, place in examples.items()}
 
     controllers = {"Policy": policy, "Baseline": task.baseline()}
@@ -89,8 +98,8 @@ def _flights(run: Run, policy: NeuralController, result: dict[str, Any]) -> list
             {"title": title, "replay": replay.side_by_side(flights, task.period), "plots": charts}
         )
     shown = jobs["Policy"].result()["typical"]
-    if shown.panels and (staged := task.showcase()) is not task:
-        shown = recorded(staged, policy, result["seed"], examples["typical"])
+    if shown.panels and isinstance(task, Showcased):
+        shown = recorded(task.showcase(), policy, result["seed"], examples["typical"])
     return sections + [
         {"title": title, "plots": plots.panel(panel, shown.columns["time_s"])}
         for title, panel in shown.panels.items()

@@ -1,17 +1,17 @@
 """The gradient of a flight's reward through the physics, by a sweep backwards in time.
 
 Differentiating the loop with `jax.grad` gives the same numbers, but traces the step several times
-over and offers no place to fade the gradient as it travels back.
+over and offers no place to damp the gradient as it travels back.
 """
-
-from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float, PyTree
 
+from airschool.core.arrays import Scalar
 from airschool.core.trees import is_real
-from airschool.core.vector import Scalar
 from airschool.nets.layers import Network
 from airschool.nets.policy import Policy
 from airschool.rollout.fleet import Metrics, Slot, follow, summarise
@@ -19,16 +19,16 @@ from airschool.tasks.task import Task
 
 
 def reward_gradient(
-    task: Task, policy: Policy, fleet: Slot, steps: int, fade: Scalar, limit: float = 0.0
-) -> tuple[Slot, Network, jax.Array, Metrics]:
+    task: Task, policy: Policy, fleet: Slot, steps: int, decay: Scalar, limit: float = 0.0
+) -> tuple[Slot, Network, Float[Array, "steps envs features"], Metrics]:
     """Fly `steps` steps. Returns the fleet, the gradient of the mean reward, features and metrics.
 
     An episode that ends earns nothing for the rest of the window, and is not restarted inside it.
-    A `limit` above zero caps the slope of each episode's reward with respect to its state.
+    A `limit` above zero caps the gradient of each episode's reward with respect to its state.
     """
     changes: list[Slot] = []
 
-    def step(network: Network, slot: Slot) -> tuple[Slot, Scalar, Any]:
+    def step(network: Network, slot: Slot) -> tuple[Slot, Scalar, PyTree]:
         after, reward, seen = follow(task, policy.using(network), slot)
         changes.append(jax.tree.map(lambda old, new: old is not new, slot, after))
         return after, reward, seen
@@ -38,7 +38,7 @@ def reward_gradient(
     jax.eval_shape(step_all, policy.network, fleet)
     moving, fixed = eqx.partition(fleet, changes[0])
 
-    def forward(moving: Slot, _: None) -> tuple[Slot, Any]:
+    def forward(moving: Slot, _: None) -> tuple[Slot, PyTree]:
         after, _, seen = step_all(policy.network, eqx.combine(moving, fixed))
         return eqx.filter(after, changes[0]), (moving, seen)
 
@@ -54,9 +54,9 @@ def reward_gradient(
 
         _, pull_back = jax.vjp(smooth, policy.network, reals)
         addition, adjoint = pull_back((adjoint, jnp.float32(1)))
-        adjoint = jax.tree.map(lambda part: part * fade, adjoint)
+        adjoint = jax.tree.map(lambda part: part * decay, adjoint)
         if limit:
-            adjoint = jax.vmap(_shortened, in_axes=(0, None))(adjoint, limit / len(fleet.ended))
+            adjoint = jax.vmap(_clipped, in_axes=(0, None))(adjoint, limit / len(fleet.ended))
         return (jax.tree.map(jnp.add, gradient, addition), adjoint), None
 
     zeros = jax.tree.map(jnp.zeros_like, (policy.network, eqx.filter(final, is_real)))
@@ -64,7 +64,7 @@ def reward_gradient(
     return eqx.combine(final, fixed), gradient, features, summarise(counts)
 
 
-def _shortened(adjoint: Slot, limit: float) -> Slot:
-    """An unstable flight's slope grows exponentially, and would drown out the rest of its batch."""
+def _clipped(adjoint: Slot, limit: float) -> Slot:
+    """An unstable flight's gradient grows exponentially, and would drown out the rest of its batch."""
     length = jnp.sqrt(sum(jnp.sum(part * part) for part in jax.tree.leaves(adjoint)))
     return jax.tree.map(lambda part: part * (limit / jnp.maximum(length, limit)), adjoint)

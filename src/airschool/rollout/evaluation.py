@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, Float, Int
 
 from airschool.control.controller import Controller
+from airschool.core.arrays import Command, Memory, Scalar, State
 from airschool.core.measure import Measure
 from airschool.core.random import Seed, generator_for
 from airschool.core.trees import any_of, blank, select, settled
-from airschool.core.vector import Scalar
 from airschool.rollout import episode as episodes
 from airschool.rollout.episode import Episode, Outcome
 from airschool.tasks.task import Task
 
 # How a measure's running value starts, and takes in one more step.
-_OVER_EPISODE: dict[str, tuple[float, Any]] = {
+_OVER_EPISODE: dict[str, tuple[float, Callable[[Scalar, Scalar], Scalar]]] = {
     "last": (0.0, lambda _, value: value),
     "mean": (0.0, jnp.add),
     "rms": (0.0, lambda total, value: total + value * value),
@@ -31,13 +33,28 @@ _OVER_EPISODE: dict[str, tuple[float, Any]] = {
 class Results(NamedTuple):
     """One value for each episode."""
 
-    success: Scalar
-    total_reward: Scalar
-    last_reward: Scalar
-    steps: Scalar
-    endings: dict[str, Scalar]
+    success: Bool[np.ndarray, " episodes"]
+    total_reward: Float[np.ndarray, " episodes"]
+    last_reward: Float[np.ndarray, " episodes"]
+    steps: Int[np.ndarray, " episodes"]
+    held: Int[np.ndarray, " episodes"]  # steps for which the goal had held at the end
+    endings: dict[str, Bool[np.ndarray, " episodes"]]
     measures: dict[str, Measure]
     probes: dict[str, Measure]  # of the controller
+
+
+class Stepped(NamedTuple):
+    episode: Episode
+    memory: Memory
+    command: Command
+    outcome: Outcome
+    measures: dict[str, Measure]
+    probes: dict[str, Measure]
+
+    def results(self, measures: dict[str, Measure], probes: dict[str, Measure]) -> Results:
+        episode, outcome = self.episode, self.outcome
+        values: Any = outcome.success, episode.total_reward, outcome.reward, episode.steps, episode.held
+        return Results._make([*values, outcome.endings, measures, probes])
 
 
 def seeds(seed: int, count: int) -> Seed:
@@ -45,7 +62,7 @@ def seeds(seed: int, count: int) -> Seed:
 
 
 def seed_of(seed: int, episode: int) -> Seed:
-    return Seed(*(words[episode] for words in seeds(seed, episode + 1)))
+    return Seed(*np.asarray(seeds(seed, episode + 1))[:, episode])
 
 
 def begin(task: Task, seeds: Seed) -> Episode:
@@ -53,41 +70,27 @@ def begin(task: Task, seeds: Seed) -> Episode:
 
 
 @jax.jit
-def controlled_step(
-    task: Task, controller: Controller, episode: Episode, memory: Any
-) -> tuple[Episode, Any, Any, Outcome, Any]:
+def controlled_step(task: Task, controller: Controller, episode: Episode, memory: Memory) -> Stepped:
     memory, command = controller.act(memory, episodes.sense(task, episode))
     after, outcome = episodes.advance(task, episode, command)
     measures = task.measures(episode.state, command, after.state)
-    return (
-        after,
-        memory,
-        command,
-        outcome,
-        (measures, controller.probes(memory, task.dynamics(episode.state))),
-    )
+    probes = controller.probes(memory, task.dynamics(episode.state))
+    return Stepped(after, memory, command, outcome, measures, probes)
 
 
 def fly(task: Task, controller: Controller, starts: Episode) -> Results:
     """Fly a batch of episodes to their ends."""
 
-    def step(episode: Episode, memory: Any, results: Results) -> tuple[Episode, Any, Results]:
-        episode, memory, _, outcome, measures = controlled_step(task, controller, episode, memory)
-        measures = jax.tree.map(_taken_in, (results.measures, results.probes), measures, is_leaf=_is_measure)
-        latest = Results(
-            outcome.success, episode.total_reward, outcome.reward, episode.steps, outcome.endings, *measures
-        )
-        return episode, memory, select(any_of(results.endings), results, latest)
+    def step(episode: Episode, memory: Memory, results: Results) -> tuple[Episode, Memory, Results]:
+        now = controlled_step(task, controller, episode, memory)
+        running = (results.measures, results.probes), (now.measures, now.probes)
+        latest = now.results(*jax.tree.map(_taken_in, *running, is_leaf=_is_measure))
+        return now.episode, now.memory, select(any_of(results.endings), results, latest)
 
-    size = starts.steps.shape
+    size, first = starts.steps.shape, jax.tree.map(lambda leaf: leaf[0], starts)
     memory = settled(controller.initial_memory())
-    *_, outcome, measures = blank(
-        controlled_step, task, controller, jax.tree.map(lambda leaf: leaf[0], starts), memory, batch=size
-    )
-    measures = jax.tree.map(_begun, measures, is_leaf=_is_measure)
-    results = Results(
-        outcome.success, starts.total_reward, starts.total_reward, starts.steps, outcome.endings, *measures
-    )
+    nothing = blank(controlled_step, task, controller, first, memory, batch=size)
+    results = nothing.results(*jax.tree.map(_begun, (nothing.measures, nothing.probes), is_leaf=_is_measure))
     memory = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, size + leaf.shape), memory)
     return jax.lax.while_loop(
         lambda flying: ~any_of(flying[2].endings).all(),
@@ -96,14 +99,15 @@ def fly(task: Task, controller: Controller, starts: Episode) -> Results:
     )[2]
 
 
-def measure_names(task: Task) -> list[str]:
-    def measures(task: Task) -> dict[str, Measure]:
-        episode = episodes.start(task, Seed())
-        action = jnp.asarray(task.actions.low)
-        command = task.command(action, episodes.sense(task, episode), episode.recall)
-        return task.measures(episode.state, command, episode.state)
+def first_step(task: Task) -> tuple[State, Command, State]:
+    """A state, a command and the next state, to trace the judge's hooks on."""
+    episode = episodes.start(task, Seed())
+    _, command = episodes.perceive(task, episode).answered(task, jnp.asarray(task.actions.low))
+    return episode.state, command, episode.state
 
-    return [*jax.eval_shape(measures, task)]
+
+def measure_names(task: Task) -> list[str]:
+    return [*jax.eval_shape(lambda task: task.measures(*first_step(task)), task)]
 
 
 def _is_measure(node: Any) -> bool:
@@ -111,7 +115,7 @@ def _is_measure(node: Any) -> bool:
 
 
 def _begun(measure: Measure) -> Measure:
-    first = jnp.full(measure.value.shape, _OVER_EPISODE[measure.over_episode][0], jnp.float32)
+    first = jnp.full(np.shape(measure.value), _OVER_EPISODE[measure.over_episode][0], jnp.float32)
     return dataclasses.replace(measure, value=first, counts=jnp.zeros_like(first))
 
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jaxtyping import Bool, Float, PyTree
 
+from airschool.core.arrays import AnyArray, Count, Memory, Scalar
 from airschool.core.random import Random, Seed
 from airschool.core.trees import blank, select, settled
-from airschool.core.vector import Scalar
 from airschool.nets.policy import Policy
 from airschool.rollout import episode as episodes
+from airschool.rollout.computer import Action
 from airschool.rollout.episode import Episode, Outcome
 from airschool.tasks.task import Task
 
@@ -24,16 +27,16 @@ class Slot(NamedTuple):
     """One place in the batch. A fleet is this record with a leading axis on every leaf."""
 
     episode: Episode
-    memory: Any  # the learner's own: a network's memory, or exploration noise
-    ended: Scalar
+    memory: Memory  # the learner's own: a network's memory, or exploration noise
+    ended: Bool[AnyArray, "*envs"]
 
-    def restarted(self, fresh: Episode, memory: Any) -> Slot:
+    def restarted(self, fresh: Episode, memory: Memory) -> Slot:
         """With `fresh` and `memory` in place of an episode that has ended. Nothing of that one is left."""
         kept = select(self.ended, (fresh, settled(memory)), (self.episode, self.memory))
         return Slot(*kept, ended=jnp.asarray(False))
 
 
-def empty_fleet(task: Task, memory: Any, size: int, generator: np.random.Generator) -> Slot:
+def empty_fleet(task: Task, memory: Memory, size: int, generator: np.random.Generator) -> Slot:
     """Every slot is marked as ended, so the compiled code that first flies it also fills it."""
     episode = blank(episodes.start, task, Seed(), batch=(size,))
     seeds = Seed.drawn(generator, (size,))
@@ -45,22 +48,22 @@ def empty_fleet(task: Task, memory: Any, size: int, generator: np.random.Generat
 class Transition(NamedTuple):
     """One step. It never spans two episodes: the `next_` fields come from before any reset."""
 
-    features: jax.Array
-    privileged: jax.Array
-    choice: Any  # whatever the learner wants to keep of how it acted
-    reward: jax.Array
-    terminated: jax.Array
-    truncated: jax.Array
-    next_features: jax.Array
-    next_privileged: jax.Array
+    features: Float[Array, "*steps features"]
+    privileged: Float[Array, "*steps privileged"]
+    choice: PyTree  # whatever the learner wants to keep of how it acted
+    reward: Float[Array, "*steps"]
+    terminated: Bool[Array, "*steps"]
+    truncated: Bool[Array, "*steps"]
+    next_features: Float[Array, "*steps features"]
+    next_privileged: Float[Array, "*steps privileged"]
 
 
 # (memory, features, random) -> (memory, action, choice)
-Explorer = Callable[[Any, jax.Array, Random], tuple[Any, jax.Array, Any]]
+Explorer = Callable[[Memory, Float[Array, " features"], Random], tuple[Memory, Action, PyTree]]
 
 
 def collect(
-    task: Task, fleet: Slot, explore: Explorer, memory: Any, steps: int, repeat: int = 1
+    task: Task, fleet: Slot, explore: Explorer, memory: Memory, steps: int, repeat: int = 1
 ) -> tuple[Slot, Transition, Metrics]:
     """Fly `steps` steps, restarting episodes as they end. Transitions are indexed by step, then slot.
 
@@ -69,16 +72,16 @@ def collect(
 
     def step(slot: Slot, spare: Episode) -> tuple[Slot, tuple[Transition, Metrics]]:
         before, kept, _ = slot.restarted(spare._replace(seed=slot.episode.seed.child(0)), memory)
-        readings = episodes.sense(task, before)
-        features = task.features(task.observation(readings, before.recall))
+        percept = episodes.perceive(task, before)
+        features = percept.features(task)
         kept, action, choice = explore(kept, features, before.random("learner"))
-        after, outcome = episodes.hold(task, before, action, readings, repeat)
-        ahead = task.features(episodes.observe(task, after)), episodes.privileged(task, after)
+        after, outcome = episodes.hold(task, before, action, percept, repeat)
+        ahead = episodes.perceive(task, after).features(task), episodes.privileged(task, after)
         transition = Transition(
             features,
             episodes.privileged(task, before),
             choice,
-            outcome.reward,
+            jnp.asarray(outcome.reward),
             outcome.terminated,
             outcome.truncated,
             *(jnp.where(outcome.endings["diverged"], 0.0, vector) for vector in ahead),
@@ -91,31 +94,32 @@ def collect(
     seeds = jax.vmap(lambda index: first.seed.child(first.steps + 1).child(index))(jnp.arange(size + steps))
     spares = jax.vmap(episodes.start, in_axes=(None, 0))(task, seeds)
 
-    def step_all(fleet: Slot, index: jax.Array) -> tuple[Slot, Any]:
-        return jax.vmap(step)(
-            fleet, jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, index, size), spares)
-        )
+    def step_all(fleet: Slot, index: Count) -> tuple[Slot, tuple[Transition, Metrics]]:
+        nearby = jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, index, size), spares)
+        return jax.vmap(step)(fleet, nearby)
 
     fleet, flown = jax.lax.scan(step_all, fleet, jnp.arange(steps))
     transitions, counts = flown
     return fleet, transitions, summarise(counts)
 
 
-def restarts(fleet: Slot, flown: Transition) -> jax.Array:
+def restarts(fleet: Slot, flown: Transition) -> Bool[Array, "steps envs"]:
     """Which of the steps that `fleet` went on to fly began an episode."""
     return jnp.concatenate([fleet.ended[None], (flown.terminated | flown.truncated)[:-1]])
 
 
-def follow(task: Task, policy: Policy, slot: Slot) -> tuple[Slot, Scalar, tuple[jax.Array, Metrics]]:
+def follow(
+    task: Task, policy: Policy, slot: Slot
+) -> tuple[Slot, Scalar, tuple[Float[Array, " features"], Metrics]]:
     """One step of the policy, with no exploring. Also returns the reward, the features and the tally.
 
     Nothing restarts the episode. Once it has ended, it earns and counts nothing. The reward is net of
     the network's own cost.
     """
-    readings = episodes.sense(task, slot.episode)
-    features = task.features(task.observation(readings, slot.episode.recall))
+    percept = episodes.perceive(task, slot.episode)
+    features = percept.features(task)
     memory, output = policy(slot.memory, features)
-    episode, outcome = episodes.act(task, slot.episode, task.actions.from_output(output), readings)
+    episode, outcome = episodes.act(task, slot.episode, task.actions.from_output(output), percept)
     reward, counts = jax.tree.map(
         lambda value: jnp.where(slot.ended, 0.0, value),
         (outcome.reward - policy.network.cost(memory), tally(episode, outcome)),
@@ -138,6 +142,7 @@ def tally(episode: Episode, outcome: Outcome) -> Metrics:
 
 def summarise(counts: Metrics) -> Metrics:
     """Reward terms as means over steps, the return as a mean over episodes, and the rest as sums."""
-    sums = dict(zip(counts, jnp.stack([count.ravel() for count in counts.values()]).sum(axis=1), strict=True))
+    stacked = jnp.stack([jnp.ravel(count) for count in counts.values()])
+    sums = dict(zip(counts, stacked.sum(axis=1), strict=True))
     means = {name: total / sums["steps"] for name, total in sums.items() if name.startswith("reward.")}
     return sums | means | {"return": sums["return"] / jnp.maximum(sums["episodes"], 1)}

@@ -1,11 +1,13 @@
 """One episode, with all that there is to show of each step."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import Float, PyTree
 
 from airschool.control.controller import Controller
+from airschool.core.arrays import Memory
 from airschool.core.random import Seed
 from airschool.core.scene import Panel, Scene
 from airschool.core.trees import settled
@@ -18,14 +20,14 @@ from airschool.tasks.task import Task
 class Recording(NamedTuple):
     """In NumPy. Arrays are indexed first by step. Scenes have one more, for the state at the end."""
 
-    columns: dict[str, np.ndarray]
+    columns: dict[str, Float[np.ndarray, " steps"]]
     scenes: Scene
     panels: dict[str, Panel]
     ending: str
     success: bool
 
     @staticmethod
-    def of(recorded: Any, period: float) -> "Recording":
+    def of(recorded: PyTree, period: float) -> "Recording":
         """From what `record` returns, cut off where the episode ended."""
         columns, scenes, panels, outcome = jax.device_get(recorded)
         steps = int(outcome.ended.argmax()) + 1
@@ -44,9 +46,9 @@ class Recording(NamedTuple):
         )
 
 
-def record(task: Task, controller: Controller, seed: Seed) -> tuple[Any, Scene, dict[str, Panel], Outcome]:
-    def step(flying: tuple[Episode, Any], _: None) -> tuple[tuple[Episode, Any], Any]:
-        after, memory, command, outcome, _ = controlled_step(task, controller, *flying)
+def record(task: Task, controller: Controller, seed: Seed) -> tuple[PyTree, Scene, dict[str, Panel], Outcome]:
+    def step(flying: tuple[Episode, Memory], _: None) -> tuple[tuple[Episode, Memory], PyTree]:
+        after, memory, command, outcome, *_ = controlled_step(task, controller, *flying)
         state = flying[0].state
         columns = task.columns(state, command) | {"reward": outcome.reward}
         columns |= {f"reward_{name}": term for name, term in outcome.rewards.items()}

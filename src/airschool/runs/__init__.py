@@ -1,1 +1,1 @@
-"""A training run: its settings, its driver and its folder."""
+"""A run: the folder that training writes, and the handle that opens it."""

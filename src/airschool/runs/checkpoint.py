@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import safetensors.numpy
+from jaxtyping import PyTree
 
 from airschool.core.trees import Tree
+from airschool.runs import migrations
+from airschool.runs.migrations import FORMAT
 
 
 class Progress(NamedTuple):
@@ -20,13 +23,14 @@ class Progress(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    arrays: dict[str, Any]
+    arrays: dict[str, np.ndarray]
 
     @staticmethod
-    def of(state: Any, progress: Progress) -> Checkpoint:
+    def of(state: PyTree, progress: Progress) -> Checkpoint:
         leaves = jax.tree.leaves_with_path({"state": state, "progress": progress})
         # The copy matters: safetensors scrambles an array that is not in C order.
-        return Checkpoint({_name(path): np.array(leaf, order="C") for path, leaf in leaves})
+        arrays = {_name(path): np.array(leaf, order="C") for path, leaf in leaves}
+        return Checkpoint(arrays | {"format": np.array(FORMAT)})
 
     @staticmethod
     def decode(content: bytes) -> Checkpoint:
@@ -48,21 +52,19 @@ class Checkpoint(NamedTuple):
 
     def restore(self, like: Tree, prefix: str) -> Tree:
         """The record stored under `prefix`, which must have the form of `like`."""
-
-        def stored(path: Any, leaf: Any) -> Any:
-            name = f"{prefix}.{_name(path)}"
-            if name not in self.arrays or self.arrays[name].shape != np.shape(leaf):
+        wanted = {f"{prefix}.{_name(path)}": leaf for path, leaf in jax.tree.leaves_with_path(like)}
+        arrays = self.arrays if "format" in self.arrays else migrations.from_format_1(self.arrays, wanted)
+        for name, leaf in wanted.items():
+            if name not in arrays or np.shape(arrays[name]) != np.shape(leaf):
                 raise ValueError(f"its {name} does not match the run's settings")
-            return self.arrays[name]
-
-        return jax.tree.map_with_path(stored, like)
+        return jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])
 
 
 def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
-def _checksum(arrays: dict[str, Any]) -> int:
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
     total = 0
     for name in sorted(arrays):
         total = zlib.crc32(arrays[name].tobytes(), zlib.crc32(name.encode(), total))

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
-import numpy as np
-
+from airschool.config import sources
+from airschool.config.config import Config
+from airschool.config.sources import Code
 from airschool.core import tables
 from airschool.core.errors import InputError
-from airschool.runs.config import Config
+from airschool.nets.layers import count_weights
 from airschool.runs.run import Run
 
 SHARE = 1 / 4  # of the teacher's weights
@@ -21,35 +21,37 @@ def student_of(
     teacher: Run, out: str | Path | None, settings: Mapping[str, Any], seed: int | None = None
 ) -> Run:
     """An untrained run on the teacher's task. Its network is the widest with a quarter of the weights."""
+    teacher.require_unchanged("distilled")
     config, changes = teacher.config, tables.flatten(settings)
     for key in changes:
         if not key.startswith(("learner.", "network.")):
             raise InputError(
                 f"A student has its teacher's task, so {key} cannot be set. Set `network.…` or `learner.…`."
             )
-    allowed = SHARE * _weights(teacher.controller().policy.network)
-    inherited = {key: value for key, value in config.table().items() if not key.startswith("learner.")}
-    inherited |= {"network.dropout": 0.0, "network.normalisation": "none"} | config.learner.student_network()
-    student = Config.from_table(
-        config.source, "distill", config.seed if seed is None else seed, inherited | changes, "its settings"
+    table = {key: value for key, value in config.table().items() if not key.startswith("learner.")}
+    table |= (
+        {"network.dropout": 0.0, "network.normalisation": "none"} | config.learner.student_network() | changes
     )
+    network = config.code.network
+    if table["network.kind"] != config.network.name:
+        network = sources.own_network(table["network.kind"])
+    code = Code(config.code.task, sources.built_in("learner", "distill"), network)
+    student = Config.from_table(code, config.seed if seed is None else seed, table, "its settings")
     if "network.widths" not in changes:
-        widest = student.network.widths
-
-        def narrowed(width: int) -> Config:
-            network = dataclasses.replace(student.network, widths=tuple(min(each, width) for each in widest))
-            return dataclasses.replace(student, network=network)
-
-        choices = range(1, max(widest, default=1) + 1)
-        student = narrowed(
-            max(
-                1,
-                bisect.bisect(
-                    choices, allowed, key=lambda width: _weights(narrowed(width).untrained_policy().network)
-                ),
-            )
-        )
+        student = _widest(student, SHARE * count_weights(teacher.controller().policy.network))
     return Run.create(student, out, teacher)
+
+
+def _widest(student: Config, most_weights: float) -> Config:
+    def narrowed(width: int) -> Config:
+        widths = tuple(min(each, width) for each in student.network.widths)
+        return dataclasses.replace(student, network=dataclasses.replace(student.network, widths=widths))
+
+    def weights(width: int) -> int:
+        return count_weights(narrowed(width).untrained_policy().network)
+
+    choices = range(1, max(student.network.widths, default=1) + 1)
+    return narrowed(max(1, bisect.bisect(choices, most_weights, key=weights)))
 
 
 def distill(
@@ -63,7 +65,3 @@ def distill(
     run = student_of(teacher, out, settings or {}, seed)
     run.train()
     return run
-
-
-def _weights(network: Any) -> int:
-    return sum(map(np.size, jax.tree.leaves(network)))

@@ -1,24 +1,30 @@
 """The one training loop. It runs a learner's compiled iteration, and keeps the folder up to date."""
 
+import contextlib
 import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 
-from airschool.core.errors import TrainingError
-from airschool.core.vector import Scalar
+from airschool.compiling import compiler, devices, memory
+from airschool.config.config import Config
+from airschool.core.arrays import Scalar
+from airschool.core.errors import InputError, TrainingError
+from airschool.core.explain import explained
+from airschool.core.own_code import Origin
+from airschool.core.trees import settled
 from airschool.learners.learner import Learner
 from airschool.learners.replay import set_apart
+from airschool.nets.layers import count_weights
 from airschool.nets.policy import Policy
 from airschool.rollout.fleet import Metrics
-from airschool.runs import compiler, devices
 from airschool.runs.checkpoint import Progress
-from airschool.runs.config import Config
-from airschool.runs.folder import Folder
+from airschool.runs.folder import Folder, installed_versions
 from airschool.tasks.task import Task
 
 BLOCK_SECONDS = 0.25  # between looks at the progress
@@ -30,16 +36,30 @@ Watcher = Callable[[Progress, dict[str, float]], None]
 class Snapshot(NamedTuple):
     """A consistent moment of training. Only ever replaced whole, so an interrupt cannot split it."""
 
-    state: Any
+    state: PyTree
     progress: Progress
     unsaved_rows: list[dict[str, float]]
     trouble: str | None = None  # why the next iteration was thrown away
 
 
-def iterate(learner: Learner, task: Task, replay: Any, rest: Any, share_done: Scalar) -> tuple[Any, Metrics]:
-    state, metrics = learner.iterate(task, eqx.combine(replay, rest), share_done)
+def iterate(
+    learner: Learner, task: Task, replay: PyTree, rest: PyTree, share_done: Scalar
+) -> tuple[PyTree, Metrics]:
+    before, name = eqx.combine(replay, rest), type(learner).__name__
+    with explained(f"{name}.iterate"):
+        state, metrics = learner.iterate(task, before, share_done)
+    if _form(state) != _form(before):
+        raise InputError(f"{name}.iterate must return a state with the fields, shapes and types of `init`'s.")
+    if not {"steps", "episodes", "ending.diverged"} <= metrics.keys():
+        raise InputError(f"{name}.iterate must return the metrics of its flights, with any of its own added.")
+    state = settled(state)
     weights = jnp.concatenate([leaf.ravel() for leaf in jax.tree.leaves(state.policy)])
     return set_apart(state), metrics | {"finite": jnp.isfinite(weights).all()}
+
+
+def _form(state: PyTree) -> tuple[object, list[object]]:
+    leaves, structure = jax.tree.flatten(state)
+    return structure, [(jnp.shape(leaf), jnp.result_type(leaf)) for leaf in leaves]
 
 
 class Driver:
@@ -47,16 +67,17 @@ class Driver:
 
     def __init__(self, config: Config, folder: Folder) -> None:
         self._folder = folder
-        self._learner, self._task = config.learner, config.task.practice()
+        self._learner, self._task = config.learner, config.practice
         state, progress = config.initial_state(), Progress()
         if checkpoint := folder.checkpoint():
             with folder.reading("checkpoint.safetensors"):
                 state, progress = checkpoint.restore(state, "state"), checkpoint.progress
+        state = jax.tree.map(lambda leaf: np.asarray(leaf, jnp.result_type(leaf)), state)
         self._now = Snapshot(state, progress, [])
         if not self.finished:
-            weights = sum(leaf.size for leaf in jax.tree.leaves(state.policy))
+            weights = count_weights(state.policy)
             self._device = devices.for_job(self._learner.device, self._learner.side_by_side, weights)
-            compiler.check_memory(3 * sum(leaf.nbytes for leaf in jax.tree.leaves(state)), self._device)
+            memory.check(3 * sum(leaf.nbytes for leaf in jax.tree.leaves(state)), self._device)
             self._program = compiler.prepare(
                 iterate,
                 self._learner,
@@ -76,14 +97,16 @@ class Driver:
     def policy(self) -> Policy:
         return jax.device_get(self._now.state.policy)
 
-    def run(self, watch: Watcher) -> None:
+    def run(self, watch: Watcher, origins: Mapping[str, Origin | None]) -> None:
         """Train to the end. On Ctrl-C, save what has been learned before passing the interrupt on."""
         if self.finished:
+            self._describe(**origins)
             return
         program = self._program.result()
-        compiler.check_memory(compiler.memory_of(program), self._device)
-        if not self._now.progress.iterations:
-            self._folder.stamp(self._device.device_kind)
+        memory.check(memory.needed_by(program), self._device)
+        # The device and versions that first train it need not be those that made the folder.
+        first = {"device": self._device.device_kind, "versions": installed_versions()}
+        self._describe(**origins, **({} if self._now.progress.iterations else first))
         fixed = jax.device_put((self._learner, self._task), self._device)
         next_save, block = time.monotonic() + SAVE_SECONDS, None
         try:
@@ -117,21 +140,28 @@ class Driver:
             metrics = {name: float(f"{np.asarray(value):.6g}") for name, value in arrays.items()}
             if trouble := _trouble(metrics):
                 return Snapshot(eqx.combine(replay, rest), progress, rows, trouble)
-            rest, progress = (
-                following,
-                progress._replace(
-                    iterations=progress.iterations + 1,
-                    steps=progress.steps + int(arrays["steps"]),
-                    seconds=now.progress.seconds + time.perf_counter() - started,
-                ),
+            rest = following
+            progress = progress._replace(
+                iterations=progress.iterations + 1,
+                steps=progress.steps + int(arrays["steps"]),
+                seconds=now.progress.seconds + time.perf_counter() - started,
             )
             rows.append(_row(progress, metrics))
         return Snapshot(eqx.combine(replay, rest), progress, rows)
 
     def _save(self) -> None:
         state, progress, rows, trouble = self._now
-        try:
+        with self._saving():
             self._now = Snapshot(state, self._folder.save(state, progress, rows), [], trouble)
+
+    def _describe(self, **changes: object) -> None:
+        with self._saving():
+            self._folder.describe(**changes)
+
+    @contextlib.contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise TrainingError(
                 f"Cannot save to {self._folder.path}: {error.strerror}. Any earlier checkpoint is intact. "
@@ -143,7 +173,7 @@ def _trouble(metrics: dict[str, float]) -> str | None:
     if metrics["ending.diverged"] > max(1, metrics["episodes"] / 2):
         return "the reward stopped being a finite number in most episodes"
     if not metrics["finite"]:
-        return "the weights stopped being finite (a root or length taken at zero has no finite slope)"
+        return "the weights stopped being finite (a root or length taken at zero has no finite gradient)"
     broken = [name for name, value in metrics.items() if not np.isfinite(value)]
     return f"{broken[0]} stopped being a finite number" if broken else None
 

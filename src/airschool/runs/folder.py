@@ -17,13 +17,23 @@ from typing import Any
 
 import filelock
 import pydantic
+from jaxtyping import PyTree
 
 from airschool.core.errors import InputError
+from airschool.core.files import write_atomically
+from airschool.core.own_code import Origin
 from airschool.runs.checkpoint import Checkpoint, Progress
+from airschool.runs.migrations import FORMAT
 
 PLAN = "sweep.json"  # A sweep's folder has this in place of run.json.
-FORMAT = 1
 MAX_DESCRIPTION_BYTES = 1_000_000
+
+
+def installed_versions() -> dict[str, str]:
+    packages = ("airschool", "jax", "equinox", "optax", "numpy")
+    return {"python": platform.python_version()} | {
+        name: importlib.metadata.version(name) for name in packages
+    }
 
 
 class Description(pydantic.BaseModel):
@@ -31,19 +41,13 @@ class Description(pydantic.BaseModel):
 
     format: int = FORMAT
     task: str
-    origin: tuple[str, str] | None = None  # a user's task: its file, and that file's SHA-256
+    origin: Origin | None = None  # of a user's task
     learner: str
+    learner_origin: Origin | None = None
+    network_origin: Origin | None = None  # Its class's name is the setting `network.kind`.
     seed: int
     settings: dict[str, Any]
-    versions: dict[str, str] = pydantic.Field(
-        default_factory=lambda: (
-            {"python": platform.python_version()}
-            | {
-                name: importlib.metadata.version(name)
-                for name in ("airschool", "jax", "equinox", "optax", "numpy")
-            }
-        )
-    )
+    versions: dict[str, str] = pydantic.Field(default_factory=installed_versions)
     device: str = "cpu"
 
 
@@ -167,22 +171,23 @@ class Folder:
             "Upgrade airschool."
         )
 
-    def stamp(self, device: str) -> None:
-        """Note the device and versions that train it, which need not be those that made the folder."""
+    def describe(self, **changes: Any) -> None:
+        """Bring `run.json` up to date before training, which writes checkpoints of the present format."""
         before = self.description()
-        now = Description(**before.model_dump(exclude={"versions", "device"}), device=device)
-        if now != before:
+        if (now := before.model_copy(update=changes | {"format": FORMAT})) != before:
             write_atomically(self._description, now.model_dump_json(indent=2).encode())
 
     def checkpoint(self) -> Checkpoint | None:
         with self.reading(self._checkpoint.name):
             return Checkpoint.decode(self._checkpoint.read_bytes()) if self._checkpoint.exists() else None
 
-    def save(self, state: Any, progress: Progress, rows: list[dict[str, float]]) -> Progress:
+    def save(self, state: PyTree, progress: Progress, rows: list[dict[str, float]]) -> Progress:
         """Add `rows` after the metrics that `progress` counts, then replace the checkpoint."""
         lines = "".join(json.dumps(row) + "\n" for row in rows).encode()
         with self._metrics.open("ab") as file:
             # Rows past that point were left by a process that died before its checkpoint.
+            if file.tell() < progress.metrics_bytes and file.tell():
+                lines = b"\n" + lines  # The file was cut short, perhaps within a line.
             start = file.truncate(min(progress.metrics_bytes, file.tell()))
             file.write(lines)
             file.flush()
@@ -192,34 +197,40 @@ class Folder:
         return progress
 
     def metrics(self, progress: Progress, most: int | None = None) -> list[dict[str, float]]:
+        """They are only a record, so a line that is damaged or lost is passed over."""
+        if not self._metrics.exists():
+            return []
         with self.reading(self._metrics.name):
             lines = self._metrics.read_bytes()[: progress.metrics_bytes].splitlines()
-            stride = math.ceil(len(lines) / most) if most and lines else 1
-            return [json.loads(line) for line in lines[::-stride][::-1]]
+        stride = math.ceil(len(lines) / most) if most and lines else 1
+        return [row for line in lines[::-stride][::-1] if (row := _row(line))]
 
     def save_result(self, name: str, result: dict[str, Any]) -> None:
         write_atomically(self.path / f"{name}.json", json.dumps(result, indent=2).encode())
 
     def result(self, name: str) -> dict[str, Any] | None:
-        file = self.path / f"{name}.json"
-        with self.reading(file.name):
-            return dict(json.loads(file.read_bytes())) if file.exists() else None
+        """Nothing if it is missing or damaged: it can be worked out again from the checkpoint."""
+        with contextlib.suppress(OSError, ValueError, RecursionError):
+            result = json.loads((self.path / f"{name}.json").read_bytes())
+            if isinstance(result, dict):
+                return result
+        return None
 
 
 class Occupied(InputError):
     """The folder asked for already holds something."""
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _row(line: bytes) -> dict[str, float] | None:
+    with contextlib.suppress(ValueError, RecursionError):
+        row = json.loads(line)
+        if (
+            isinstance(row, dict)
+            and "steps" in row
+            and all(isinstance(one, int | float) for one in row.values())
+        ):
+            return row
+    return None
 
 
 def _is_free(path: Path) -> bool:

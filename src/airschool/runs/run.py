@@ -1,34 +1,43 @@
-"""The Python interface: `train`, `load`, and the `Run` that both return."""
+"""One training run: what can be done with it, and how it is made from its folder."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import io
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from airschool.compiling import cache, compiler
+from airschool.config.config import Config, Table
+from airschool.config.resolving import resolve
+from airschool.config.sources import LearnerLike, NetworkLike, TaskLike, Trusted
 from airschool.control.controller import Controller
-from airschool.core.errors import InputError, TrainingError
+from airschool.core import settings as declarations
+from airschool.core.errors import InputError, TrainingError, shortage_explained
+from airschool.core.random import check_seed
+from airschool.export.pilot import Pilot
 from airschool.pictures import curves
-from airschool.rollout import diagnosis, evaluation
-from airschool.rollout.neural import NeuralController
+from airschool.rollout import evaluation
+from airschool.rollout.computer import FlightComputer
 from airschool.rollout.recording import Recording, record
-from airschool.runs import compiler, sources, stress
+from airschool.runs import opening
 from airschool.runs.checkpoint import Checkpoint, Progress
-from airschool.runs.comparison import Comparison, check_request
-from airschool.runs.config import Config, check_seed
 from airschool.runs.driver import Driver, Watcher
-from airschool.runs.folder import Description, Folder
-from airschool.runs.pilot import Pilot
-from airschool.runs.sources import TaskLike
+from airschool.runs.folder import Folder
+from airschool.runs.opening import Provenance
+from airschool.scoring import stress, wording
+from airschool.scoring.comparison import Comparison, check_request
 from airschool.tasks.task import Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from airschool.export.job import Export
 
 EPISODES = 1000
 CURVE_POINTS = 1500
@@ -37,28 +46,23 @@ CURVE_POINTS = 1500
 class Run:
     """One training run and its folder."""
 
-    def __init__(self, config: Config, folder: Folder) -> None:
-        self.config = config
-        self._folder = folder
+    def __init__(self, config: Config, folder: Folder, provenance: Provenance) -> None:
+        self.config, self._folder, self._provenance = config, folder, provenance
 
     @staticmethod
     def create(config: Config, out: str | Path | None, teacher: Run | None = None) -> Run:
         """A new, untrained run in `out`, or in the first free one of `runs/TASK`, `runs/TASK-2`, …"""
-        config.check_task()
-        description = Description(
-            task=config.source.name,
-            origin=config.source.origin,
-            learner=config.learner_name,
-            seed=config.seed,
-            settings=config.table(),
-        )
+        config.check()
+        description = opening.description_of(config)
         if out is None:
-            folder = Folder.create_numbered(Path("runs", config.source.name), description)
+            folder = Folder.create_numbered(Path("runs", description.task), description)
         else:
             folder = Folder.create(Path(out).expanduser(), description)
-        copies = {f"files/task.{name}": file for name, file in config.task.files().items()}
+        copies = {f"files/task.{key}": file for key, file in declarations.files(config.task).items()}
         folder.keep(copies | (teacher._folder.as_teacher() if teacher else {}))
-        return _opened(folder, config.source) if copies else Run(config, folder)
+        own = (teacher.config if teacher else config).code.own()
+        provenance = Provenance(Trusted({kind: [source] for kind, source in own.items()}))
+        return Run(opening.config_of(folder, config.code) if copies else config, folder, provenance)
 
     @property
     def path(self) -> Path:
@@ -74,21 +78,29 @@ class Run:
         checkpoint = self._folder.checkpoint()
         return checkpoint.progress if checkpoint else Progress()
 
+    @property
+    def unfinished(self) -> dict[str, int] | None:
+        """How far it got, if training has not reached its end."""
+        done, wanted = self.progress.iterations, self.config.learner.iterations
+        return {"iterations": done, "of": wanted} if done < wanted else None
+
+    @shortage_explained()
     def train(self, watch: Watcher = lambda *_: None) -> dict[str, Any]:
         """Train from the last checkpoint to the end, then evaluate. Returns the evaluation."""
+        self.require_unchanged("resumed")
         task = self.config.task
         with self._folder.writing():
             try:
                 driver = Driver(self.taught(), self._folder)
-                comparison = Comparison(task, NeuralController(task, driver.policy), task.baseline())
-                driver.run(watch)
+                comparison = Comparison(task, FlightComputer(task, driver.policy), task.baseline())
+                driver.run(watch, opening.origins(self.config.code))
             except InputError:
                 self._folder.undo_create()
                 raise
-            result = comparison.run(NeuralController(task, driver.policy), EPISODES, seed=0)
-            result["warnings"] += diagnosis.of_learning(
-                self.metrics(CURVE_POINTS), result["policy"]["success_rate"]
-            )
+            self._provenance = self._provenance._replace(changed=())
+            computer = FlightComputer(task, driver.policy)
+            result = comparison.run(computer, EPISODES, seed=0, metrics=self.metrics(CURVE_POINTS))
+            result["unfinished"] = None
             try:
                 self._folder.save_result("evaluation", result | {"iterations": self.progress.iterations})
             except OSError as error:
@@ -101,43 +113,51 @@ class Run:
         """The config, with the teacher's policy in its learner if this is a student's run."""
         if not self._folder.teacher.exists():
             return self.config
-        teacher = _opened(Folder(self._folder.teacher), self.config.source, self._folder).controller().policy
+        folder = Folder(self._folder.teacher)
+        code = opening.code_of(folder, self._provenance.trusted)
+        teacher = Run(opening.config_of(folder, code, self._folder), folder, self._provenance)
         learner: Any = self.config.learner
-        return dataclasses.replace(self.config, learner=dataclasses.replace(learner, teacher=teacher))
+        return dataclasses.replace(
+            self.config, learner=dataclasses.replace(learner, teacher=teacher.controller().policy)
+        )
 
+    @shortage_explained()
     def evaluate(
-        self, episodes: int = EPISODES, seed: int = 0, settings: Mapping[str, Any] | None = None
+        self,
+        episodes: int = EPISODES,
+        seed: int = 0,
+        settings: Table | None = None,
+        watch: Callable[[int, int], None] = lambda *_: None,
     ) -> dict[str, Any]:
         """Score the policy and the baseline on the same unseen episodes.
 
         `settings` change the world that they fly in, and neither is told about it.
         """
         episodes, seed = check_request(episodes, seed)
-        world, policy = self.config.world(settings or {}), self.controller()
-        return Comparison(world, policy, self.config.baseline(settings or {}), episodes).run(
-            policy, episodes, seed
-        )
+        world, computer = self.config.world(settings or {}), self.controller()
+        comparison = Comparison(world, computer, self.config.baseline(settings or {}), episodes)
+        return comparison.run(computer, episodes, seed, watch) | {"unfinished": self.unfinished}
 
-    def fly(self, seed: int = 0, settings: Mapping[str, Any] | None = None) -> dict[str, np.ndarray]:
+    def fly(self, seed: int = 0, settings: Table | None = None) -> dict[str, np.ndarray]:
         """The first episode that `evaluate` flies with this seed, as named columns."""
         return self.record(seed, settings).columns
 
-    def record(self, seed: int = 0, settings: Mapping[str, Any] | None = None) -> Recording:
+    def record(self, seed: int = 0, settings: Table | None = None) -> Recording:
         """The same, with its scenes and how it ended."""
         return recorded(self.config.world(settings or {}), self.controller(), check_seed(seed), 0)
 
     def stress(self) -> dict[str, Any]:
         """How much of each hardship the policy and the baseline bear. The result is kept for the report."""
-        result = stress.margins(self.config.task, self.controller()) | {
-            "iterations": self.progress.iterations
-        }
-        with contextlib.suppress(OSError):  # A run that cannot be written to can still be tested.
-            self._folder.save_result("stress", result)
+        result = stress.margins(self.config.task, self.controller())
+        result |= {"iterations": self.progress.iterations, "unfinished": self.unfinished}
+        if not self._provenance.changed:
+            with contextlib.suppress(OSError):  # A run that cannot be written to can still be tested.
+                self._folder.save_result("stress", result)
         return result
 
     def kept(self, name: Literal["evaluation", "stress"]) -> dict[str, Any] | None:
-        """What the end of training, or `stress`, found for the present policy."""
-        result = self._folder.result(name)
+        """What the end of training, or `stress`, found for the present policy and task."""
+        result = None if self._provenance.changed else self._folder.result(name)
         return result if result and result.get("iterations") == self.progress.iterations else None
 
     def metrics(self, most: int | None = None) -> list[dict[str, float]]:
@@ -155,22 +175,47 @@ class Run:
         if not self.progress.iterations:
             return None
         figure, picture, result = self.plot(), io.BytesIO(), self.kept("evaluation") or {}
-        rates = (
-            f"{who} {result[who]['success_rate']:.1%}" for who in ("policy", "baseline") if result.get(who)
-        )
+        rates = (f"{who} {result[who]['success_rate']:.1%}" for who in wording.players(result))
         figure.suptitle(f"{self!r}  success: {', '.join(rates) or 'not scored yet'}", parse_math=False)
         figure.savefig(picture, format="png")
         return picture.getvalue()
 
-    def controller(self) -> NeuralController:
-        checkpoint = self._trained()
-        with self._folder.reading("checkpoint.safetensors"):
-            return NeuralController(
-                self.config.task, checkpoint.restore(self.config.untrained_policy(), "state.policy")
-            )
+    def controller(self) -> FlightComputer:
+        checkpoint, untrained = self._trained(), self.config.untrained_policy()
+        try:
+            with self._folder.reading("checkpoint.safetensors"):
+                return FlightComputer(self.config.task, checkpoint.restore(untrained, "state.policy"))
+        except InputError:
+            if not self._provenance.changed:
+                raise
+            raise InputError(
+                f"The policy in {self.path} does not fit {' and '.join(self._provenance.changed)} as it is "
+                "now. Restore the file that it was trained with, or train again."
+            ) from None
 
     def pilot(self) -> Pilot:
+        self.require_unchanged("flown by a pilot")
         return Pilot(self.controller())
+
+    def export(
+        self, format: str, out: str | Path, *, int8: bool = False, observation: bool = False
+    ) -> Export:
+        """Write the policy into the new or empty folder `out`, as `airschool export` does."""
+        from airschool.export import bundle
+
+        self.require_unchanged("exported")
+        about = self.config.about + (", unfinished" if self.unfinished else "")
+        with cache.in_use():
+            return bundle.export(self.controller(), about, format, Path(out).expanduser(), int8, observation)
+
+    def require_unchanged(self, done: str) -> None:
+        if self._provenance.changed and not self._provenance.accepted:
+            raise InputError(
+                f"The code of {' and '.join(self._provenance.changed)} has changed since {self.path} was "
+                f"trained, so it cannot be {done}: it may no longer be what was scored. Restore that code, "
+                "or train again. If the change is harmless, add --accept-changes (in Python, "
+                "`accept_changes=True` to `load`)."
+            )
 
     def _trained(self) -> Checkpoint:
         if checkpoint := self._folder.checkpoint():
@@ -180,7 +225,7 @@ class Run:
         )
 
     def __repr__(self) -> str:
-        return f"<Run {self.config.source.name} by {self.config.learner_name} in {self.path}>"
+        return f"<Run {self.config.code.task.name} by {self.config.code.learner.name} in {self.path}>"
 
 
 def recorded(world: Task, controller: Controller, seed: int, episode: int) -> Recording:
@@ -191,36 +236,44 @@ def recorded(world: Task, controller: Controller, seed: int, episode: int) -> Re
 def train(
     task: TaskLike,
     *,
-    learner: str | None = None,
+    learner: LearnerLike | None = None,
     vehicle: str | Path | None = None,
     seed: int | None = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Table | None = None,
     config: str | Path | None = None,
     out: str | Path | None = None,
 ) -> Run:
     """Train a policy. The arguments are those of `airschool train`; `settings` is its `--set`.
 
-    `task` is a built-in name, `"file.py:Class"`, a task class or a task object.
+    `task` and `learner` are each a built-in name, `"file.py:Class"`, a class or an object. The setting
+    `network.kind` takes the first three too.
     """
-    run = Run.create(
-        Config.resolve(task, learner, vehicle, seed, settings or {}, Path(config) if config else None), out
-    )
+    run = Run.create(resolve(task, learner, vehicle, seed, settings, Path(config) if config else None), out)
     run.train()
     return run
 
 
-def load(path: str | Path, task: TaskLike | None = None) -> Run:
-    """Open a run folder. Nothing that it holds or names is executed, so a task of your own is given again."""
+def load(
+    path: str | Path,
+    task: TaskLike | None = None,
+    *,
+    learner: LearnerLike | None = None,
+    network: NetworkLike | None = None,
+    accept_changes: bool = False,
+) -> Run:
+    """Open a run folder. Nothing that it holds or names is executed, so code of your own is given again."""
+    return open_run(
+        path, Trusted({"task": [task], "learner": [learner], "network": [network]}), accept_changes
+    )
+
+
+def open_run(path: str | Path, trusted: Trusted, accept_changes: bool = False) -> Run:
     folder = Folder(Path(path).expanduser())
-    described = folder.description()
-    return _opened(folder, sources.again(path, described.task, described.origin, task))
-
-
-def _opened(folder: Folder, source: sources.Source | None, files_of: Folder | None = None) -> Run:
-    described = folder.description()
-    settings = described.settings | (files_of or folder).task_files()
-    with folder.reading("run.json"):
-        source = source or sources.built_in(described.task)
-        config = Config.from_table(source, described.learner, described.seed, settings, "its settings")
+    code = opening.code_of(folder, trusted)
+    changed = opening.changes(folder, code)
+    if changed and not accept_changes:
+        warnings.warn(
+            f"The code of {' and '.join(changed)} has changed since {path} was trained.", stacklevel=3
+        )
     folder.checkpoint()
-    return Run(config, folder)
+    return Run(opening.config_of(folder, code), folder, Provenance(trusted, changed, accept_changes))

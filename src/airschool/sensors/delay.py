@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from airschool.core.vector import Scalar, Vector, clip
+from airschool.core.arrays import Scalar
+from airschool.core.vector import Vector, clip
 
 
 class DelayLine(NamedTuple):

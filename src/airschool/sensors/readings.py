@@ -4,31 +4,54 @@ from typing import NamedTuple
 
 import equinox as eqx
 
+from airschool.core.arrays import Scalar
+from airschool.core.inputs import Channel, Readings, channel
 from airschool.core.random import Random
 from airschool.core.rotation import Quaternion
 from airschool.core.settings import setting
-from airschool.core.vector import ZERO, Scalar, Vector
+from airschool.core.vector import ZERO, Vector
 from airschool.vehicles.body import Body
-from airschool.vehicles.multirotor import Multirotor
 
 
-class Target(NamedTuple):
-    """Where the vehicle should be, in the world."""
-
-    position: Vector  # m
-    velocity: Vector = ZERO  # m/s
-    acceleration: Vector | None = None  # m/s²; this and the jerk are for the baseline alone
-    jerk: Vector | None = None  # m/s³
-    heading: Scalar = None  # rad, anticlockwise from x; None if any will do
+class _Target(NamedTuple):
+    position: Vector
+    velocity: Vector = ZERO
+    acceleration: Vector | None = None
+    jerk: Vector | None = None
+    heading: Scalar | None = None  # None if any will do
 
 
-class Readings(NamedTuple):
-    position: Vector  # m, world
-    quaternion: Quaternion
-    velocity: Vector  # m/s, world
-    body_rate: Vector  # rad/s, body
+class Target(_Target):
+    """Where the vehicle should be: a `position`, and perhaps a `velocity` and a `heading`."""
+
+    _whole = "position"  # As an input, this field is plain `target`.
+    _channels = {  # noqa: RUF012
+        "position": Channel("m", "where the vehicle should be", "world"),
+        "velocity": Channel("m/s", "how fast that point moves", "world", default=0.0),
+        "acceleration": Channel("m/s^2", "the target's acceleration", "world", on_demand=True),
+        "jerk": Channel("m/s^3", "the target's jerk", "world", on_demand=True),
+        "heading": Channel("rad", "anticlockwise from the x axis; most policies ignore it", default=0.0),
+    }
+
+
+POSITION = channel("m", "where the centre of mass is", "world")
+QUATERNION = channel("", "the attitude as w, x, y, z; it turns body vectors into world vectors")
+VELOCITY = channel("m/s", "how fast the centre of mass moves", "world")
+BODY_RATE = channel("rad/s", "as a gyro gives it", "body")
+
+
+class DroneReadings(Readings):
+    """What a multirotor's flight controller knows."""
+
+    position: Vector = POSITION
+    quaternion: Quaternion = QUATERNION
+    velocity: Vector = VELOCITY
+    body_rate: Vector = BODY_RATE
     target: Target
-    vehicle: Multirotor | None = None  # for a baseline that is told what it flies; never for a policy
+
+    @staticmethod
+    def of(body: Body, target: Target) -> "DroneReadings":
+        return DroneReadings(**body._asdict(), target=target)
 
 
 class Noise(eqx.Module):

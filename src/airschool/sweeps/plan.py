@@ -10,16 +10,21 @@ from typing import Any
 
 import pydantic
 
+from airschool.config import sources
+from airschool.config.config import Config, same_reward
+from airschool.config.resolving import resolve
+from airschool.config.sources import Kind, Source
+from airschool.core import settings
 from airschool.core.errors import InputError, unknown
+from airschool.core.own_code import Origin
 from airschool.rollout.evaluation import measure_names
-from airschool.runs.config import Config
-from airschool.runs.sources import Origin, TaskLike
 from airschool.vehicles import catalogue
 
-FORMAT = 1
+FORMAT = 2
 MAX_TRIALS = 10_000
 
 Point = dict[str, Any]  # by the keys of `--set`, with "learner" and "vehicle" beside them
+CODE_KEYS: dict[str, Kind] = {"learner": "learner", "learner.name": "learner", "network.kind": "network"}
 
 
 class Range(pydantic.BaseModel):
@@ -27,6 +32,12 @@ class Range(pydantic.BaseModel):
     high: float
     log: bool = False
     whole: bool = False
+
+
+class OwnCode(pydantic.BaseModel):
+    kind: Kind
+    name: str
+    origin: Origin | None
 
 
 class Plan(pydantic.BaseModel):
@@ -43,34 +54,71 @@ class Plan(pydantic.BaseModel):
     objective: str
     minimise: bool
     files: list[str] = []  # those that the settings name; the sweep keeps a copy of each, by its place here
+    code: dict[str, OwnCode] = {}  # a user's learners and networks, by the text that names each
+    same_reward: bool | None = None  # whether every point pays alike; format 1 did not say
 
-    def config(self, task: TaskLike, point: Point, seed: int, copies: Path | None = None) -> Config:
+    def chosen(self, point: Point, own: Mapping[str, Source]) -> Point:
+        """All of a point's settings. Code comes from `own`, which the user gave, and never from the plan."""
         chosen = self.fixed | point
+        for key in CODE_KEYS.keys() & chosen.keys():
+            if sources.is_own(chosen[key]) and isinstance(chosen[key], str):
+                if chosen[key] not in own:
+                    raise InputError(f"The sweep's {key} is {chosen[key]}, which it was not started with.")
+                chosen[key] = own[chosen[key]]
+        return chosen
+
+    def config(
+        self, task: Source, own: Mapping[str, Source], point: Point, seed: int, copies: Path | None = None
+    ) -> Config:
+        chosen = self.chosen(point, own)
         for key, value in chosen.items():
             if copies and isinstance(value, str) and value in self.files:
                 chosen[key] = str(copies / self.copy_of(value))
-        learner, vehicle = (str(chosen.pop(key, "")) or None for key in ("learner", "vehicle"))
-        return Config.resolve(task, learner, vehicle, seed, chosen, None)
+        learner, vehicle = chosen.pop("learner", None), chosen.pop("vehicle", None)
+        learner = learner if isinstance(learner, Source | None) else str(learner)
+        return resolve(task, learner, str(vehicle) if vehicle else None, seed, chosen)
+
+    def named_code(self) -> dict[str, Kind]:
+        """The learners and networks that it names as FILE.py:Class."""
+        points = [self.fixed, *(self.points or self._extremes())]
+        named = {
+            point[key]: kind
+            for point in points
+            for key, kind in CODE_KEYS.items()
+            if isinstance(point.get(key), str)
+        }
+        return {name: kind for name, kind in named.items() if sources.is_own(name)}
 
     def copy_of(self, file: str) -> str:
         return f"files/{self.files.index(file) + 1}{Path(file).suffix}"
 
-    def checked(self, task: TaskLike) -> Plan:
+    def checked(self, task: Source, own: Mapping[str, Source]) -> Plan:
         """Refuses a mistake before anything is trained. Notes the files, and the ranges of whole numbers."""
-        plan = self.model_copy(deep=True)
+        plan, tasks = self.model_copy(deep=True), []
+        plan.code = {
+            name: OwnCode(kind=kind, name=own[name].name, origin=own[name].origin)
+            for name, kind in self.named_code().items()
+        }
         for place, point in enumerate(self.points or self._extremes()):
-            config = self.config(task, point, 0)
+            config = self.config(task, own, point, 0)
             if not place:
-                config.check_task()
+                config.check()
                 _check_objective(self.objective, config)
+            tasks.append(config.task)
             chosen = self.fixed | point
-            named = [chosen[f"task.{name}"] for name in config.task.files()]
+            named = [chosen.get(f"task.{key}") for key in settings.files(config.task)]
             if "vehicle" in chosen and catalogue.find(chosen["vehicle"]).parent != catalogue.PRESETS:
                 named.append(chosen["vehicle"])
-            plan.files += [file for file in named if file not in plan.files]
+            plan.files += [file for file in named if file and file not in plan.files]
             for key, axis in plan.space.items():
                 if isinstance(axis, Range):
                     axis.whole = isinstance(config.table().get(key), int)
+        plan.same_reward = same_reward(tasks)
+        if self.objective == "mean_return" and not plan.same_reward:
+            raise InputError(
+                "These points are paid by different rewards, so their returns cannot rank them. Rank by "
+                "success_rate or by a physical measure, or vary `practice.…`, which changes training alone."
+            )
         return plan
 
     def _extremes(self) -> Iterator[Point]:
@@ -111,6 +159,8 @@ def _choices(key: str, values: Any) -> list[Any]:
 
 def plain(value: Any) -> Any:
     """As JSON holds it."""
+    if isinstance(value, type):
+        raise InputError(f'Other processes load {value.__name__}, so give it as "FILE.py:Class".')
     return str(value) if isinstance(value, Path) else value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -121,7 +171,8 @@ def _range(key: str, text: str) -> Range:
         raise InputError(f"Give {key} as LOW..HIGH, as log:LOW..HIGH or as a list, not {text!r}.") from None
     log = text.startswith("log:")
     if not low < high or (log and low <= 0):
-        raise InputError(f"The range {text} of {key} must rise" + ", from above zero" * log + ".")
+        start = ", from above zero" if log else ""
+        raise InputError(f"The range {text} of {key} must rise{start}.")
     return Range(low=low, high=high, log=log)
 
 

@@ -9,14 +9,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from airschool.config import sources
+from airschool.config.config import same_reward
+from airschool.config.sources import Kind, Source, Trusted
 from airschool.core import files, tables
 from airschool.core.errors import AirschoolError, InputError, TrainingError
+from airschool.core.files import write_atomically
 from airschool.report import page
-from airschool.runs import sources
-from airschool.runs.folder import PLAN, Folder, write_atomically
-from airschool.runs.run import Run, load
+from airschool.runs import opening
+from airschool.runs.folder import PLAN, Folder
+from airschool.runs.run import Run, open_run
 from airschool.sweeps import summary
 from airschool.sweeps.plan import FORMAT, Plan, check_size, grid_points, plain, search_space
+from airschool.sweeps.trial import Errand
 from airschool.sweeps.workers import Workers, hire
 
 MAX_PLAN_BYTES = 50_000_000
@@ -56,7 +61,7 @@ def sweep(
     check_size(size := len(tried) or points, seeds)
     if "seed" in (grid or search or {}):
         raise InputError("Seeds are varied by giving their number: --seeds N.")
-    source = sources.find(task)
+    source = sources.find("task", task)
     plan = Plan(
         task=source.name,
         origin=source.origin,
@@ -67,7 +72,9 @@ def sweep(
         points=tried,
         objective=minimise or maximise or "success_rate",
         minimise=bool(minimise),
-    ).checked(source.task)
+    )
+    own = {text: sources.find(kind, text) for text, kind in plan.named_code().items()}
+    plan = plan.checked(source, own)
     with contextlib.closing(hire(workers, cluster)) as hired:
         if out is None:
             folder = Folder.create_numbered(Path("runs", f"{source.name}-sweep"), plan, PLAN)
@@ -75,33 +82,60 @@ def sweep(
             folder = Folder.create(Path(out).expanduser(), plan, PLAN)
         folder.keep({plan.copy_of(file): Path(file).expanduser() for file in plan.files})
         started(folder.path)
-        return Study(folder, plan, source).finish(hired, watch)
+        return Study(folder, plan, source, own).finish(hired, watch)
 
 
 def resume_sweep(
     path: str | Path,
     task: str | None = None,
     *,
+    learner: str | Sequence[str] = (),
+    network: str | Sequence[str] = (),
+    accept_changes: bool = False,
     workers: int | None = None,
     cluster: str | None = None,
     watch: Watcher = lambda *_: None,
 ) -> dict[str, Any]:
-    """Train the trials that are unfinished or have failed. A task of your own is given again."""
+    """Train the trials that are unfinished or have failed. Code of your own is given again."""
     folder = Folder(Path(path).expanduser())
     content = files.read_bytes(folder.path / PLAN, MAX_PLAN_BYTES)
     with folder.reading(PLAN):
         plan = Plan.model_validate_json(content)
     if plan.format > FORMAT:
         raise InputError(f"The sweep {path} has a format newer than this airschool reads. Upgrade airschool.")
-    source = sources.again(path, plan.task, plan.origin, task) or sources.built_in(plan.task)
+    learners, networks = ([given] if isinstance(given, str) else given for given in (learner, network))
+    trusted = Trusted({"task": [task], "learner": learners, "network": networks})
+    source = trusted.source("task", plan.task, plan.origin, folder.path)
+    own = {
+        text: trusted.source(code.kind, code.name, code.origin, folder.path)
+        for text, code in plan.code.items()
+    }
+    for now, origin in (source, plan.origin), *((own[text], code.origin) for text, code in plan.code.items()):
+        if now.origin and origin and now.origin.differs_from(origin) and not accept_changes:
+            raise InputError(
+                f"The code of {now.name} has changed since {path} began, so its trials would not be alike. "
+                "Restore that code, or start a new sweep. If the change is harmless, add --accept-changes."
+            )
     with contextlib.closing(hire(workers, cluster)) as hired:
-        return Study(folder, plan, source).finish(hired, watch)
+        return Study(folder, plan, source, own, accept_changes).finish(hired, watch)
 
 
 class Study:
-    def __init__(self, folder: Folder, plan: Plan, source: sources.Source) -> None:
-        self._folder, self._plan, self._source = folder, plan, source
+    def __init__(
+        self,
+        folder: Folder,
+        plan: Plan,
+        source: Source,
+        own: Mapping[str, Source],
+        accept_changes: bool = False,
+    ) -> None:
+        self._folder, self._plan, self._source, self._own = folder, plan, source, own
+        self._accept_changes = accept_changes
         self._ended: dict[Trial, str | None] = {}  # with the reason for any failure
+        given: dict[Kind, list[Source]] = {"task": [source]}
+        for text, code in plan.code.items():
+            given.setdefault(code.kind, []).append(own[text])
+        self._trusted = Trusted(given)
 
     def finish(self, workers: Workers, watch: Watcher) -> dict[str, Any]:
         try:
@@ -122,8 +156,7 @@ class Study:
             done, _ = concurrent.futures.wait(running, 1, concurrent.futures.FIRST_COMPLETED)
             for job in done:
                 trial, error = running.pop(job), job.exception()
-                named = error and not isinstance(error, AirschoolError)
-                self._ended[trial] = f"{type(error).__name__}: " * bool(named) + str(error) if error else None
+                self._ended[trial] = _reason(error) if error else None
                 watch(self._trial(*trial).path, self._ended[trial], len(self._ended), total)
 
     def _unfinished(self) -> Iterator[Trial]:
@@ -131,7 +164,7 @@ class Study:
         plan = self._plan
         for place in range(len(plan.points)):
             for seed, folder in enumerate(self._trials(place)):
-                if folder.result("selection") is not None:
+                if summary.is_finished(folder):
                     self._ended[place, seed] = None
         return (
             (place, seed)
@@ -150,16 +183,16 @@ class Study:
 
     def _start(self, trial: Trial, workers: Workers) -> concurrent.futures.Future[None]:
         (place, seed), plan = trial, self._plan
-        path = self._trial(place, seed).path
+        path, point = self._trial(place, seed).path, plan.points[place]
         try:
             if not path.exists():
-                config = plan.config(self._source.task, plan.points[place], seed, self._folder.path)
-                Run.create(config, path)
+                Run.create(plan.config(self._source, self._own, point, seed, self._folder.path), path)
+            code = opening.code_of(Folder(path), self._trusted)
         except InputError as error:
             refused = concurrent.futures.Future[None]()
             refused.set_exception(error)
             return refused
-        return workers.submit(path, self._source, plan.size > 1)
+        return workers.submit(path, Errand(code.own(), plan.size > 1, self._accept_changes))
 
     def _trial(self, place: int, seed: int) -> Folder:
         return Folder(self._folder.path / f"point-{place + 1}-seed-{seed}")
@@ -167,19 +200,30 @@ class Study:
     def _trials(self, place: int) -> list[Folder]:
         return [self._trial(place, seed) for seed in range(self._plan.seeds)]
 
+    def _first_trials(self) -> list[Folder]:
+        return [trial for place in range(self._plan.size) if (trial := self._trial(place, 0)).path.exists()]
+
+    def _opened(self, path: str | Path) -> Run:
+        return open_run(path, self._trusted, self._accept_changes)
+
     def _merit(self, place: int) -> float | None:
         ended = all((place, seed) in self._ended for seed in range(self._plan.seeds))
         return summary.merit(self._plan, self._trials(place)) if ended else None
 
     def _sum_up(self) -> dict[str, Any]:
         plan, report = self._plan, self._folder.path / "report.html"
+        if plan.same_reward is None:
+            plan.same_reward = same_reward(
+                [self._opened(trial.path).config.task for trial in self._first_trials()]
+            )
         ranked = sorted(range(plan.size), key=lambda place: -summary.merit(plan, self._trials(place)))
         points = [summary.of_point(plan, place, self._trials(place)) for place in ranked]
         shown = [run for point in points for run in point["runs"]][:REPORTED_RUNS]
         result = {
             "path": str(self._folder.path),
             "seeds": plan.seeds,
-            "objective": plan.objective,
+            "objective": summary.objective(plan),
+            "same_reward": plan.same_reward,
             "points": points,
             "failures": {
                 str(self._trial(place, seed).path): reason
@@ -190,6 +234,10 @@ class Study:
         }
         write_atomically(self._folder.path / "summary.json", json.dumps(result, indent=2).encode())
         if shown:
-            runs = [load(run, self._source.task) for run in shown]
+            runs = [*map(self._opened, shown)]
             write_atomically(report, page.render(runs).encode(errors="replace"))
         return result
+
+
+def _reason(error: BaseException) -> str:
+    return str(error) if isinstance(error, AirschoolError) else f"{type(error).__name__}: {error}"

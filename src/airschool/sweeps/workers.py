@@ -14,11 +14,11 @@ from typing import Protocol
 import loky
 import psutil
 
+from airschool.compiling import devices
+from airschool.compiling.compiler import in_background
 from airschool.core.errors import InputError, TrainingError
-from airschool.runs import devices
-from airschool.runs.compiler import in_background
-from airschool.runs.sources import Source
 from airschool.sweeps import trial
+from airschool.sweeps.trial import Errand
 
 ATTEMPTS = 3  # at a trial whose worker dies
 WORKER_BYTES = 1.5e9  # of memory, which sets the default number of processes on a small machine
@@ -31,7 +31,7 @@ class Workers(Protocol):
     def slots(self) -> int:
         """How many trials to have under way."""
 
-    def submit(self, path: Path, source: Source, ranked: bool) -> Future[None]:
+    def submit(self, path: Path, errand: Errand) -> Future[None]:
         """Finish the trial in the folder `path`."""
 
     def close(self) -> None: ...
@@ -57,13 +57,13 @@ class Pool:
     def slots(self) -> int:
         return self._count
 
-    def submit(self, path: Path, source: Source, ranked: bool) -> Future[None]:
-        task = f"{source.origin.file}:{source.name}" if source.origin else None
-        job = in_background(self._train, path.resolve(), task, ranked, self._first)
+    def submit(self, path: Path, errand: Errand) -> Future[None]:
+        job = in_background(self._train, path.resolve(), errand, self._first)
         self._first = self._first or (job, path)
         return job
 
-    def _train(self, path: Path, task: str | None, ranked: bool, first: Started | None) -> None:
+    def _train(self, path: Path, errand: Errand, first: Started | None) -> None:
+        own = {kind: source.argument for kind, source in errand.own.items()}
         for _ in range(ATTEMPTS):
             process = self._free_process()
             with contextlib.suppress(BrokenExecutor):
@@ -71,7 +71,7 @@ class Pool:
                 # The first trial compiles on every core, and leaves its programs in the cache for the rest.
                 while first and not (first[0].done() or (first[1] / "metrics.jsonl").exists()):
                     time.sleep(0.05)
-                job = process.submit(trial.train, path, task, ranked)
+                job = process.submit(trial.train, path, own, errand.ranked, errand.accept_changes)
                 if not isinstance(job.exception(), BrokenExecutor):
                     self._idle.put(process)
                     return job.result()
@@ -134,11 +134,15 @@ class Cluster:
             ) from None
         return self._count or max(1, threads)
 
-    def submit(self, path: Path, source: Source, ranked: bool) -> Future[None]:
-        own_task = (source.name, Path(source.origin.file).read_bytes()) if source.origin else None
+    def submit(self, path: Path, errand: Errand) -> Future[None]:
+        own = {
+            kind: (source.name, Path(source.origin.file).read_bytes())
+            for kind, source in errand.own.items()
+            if source.origin
+        }
 
         def train() -> None:
-            job = self._client.submit(trial.train_copy, trial.pack(path), own_task, ranked, pure=False)
+            job = self._client.submit(trial.train_copy, trial.pack(path), own, errand.ranked, pure=False)
             trial.unpack(dict(zip(trial.RESULTS, job.result(), strict=True)), path)
 
         return in_background(train)

@@ -1,71 +1,83 @@
 """Fly to a far point and face a given way."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 
 from airschool.control.gains import Gains
+from airschool.core.arrays import Flag, Scalar
 from airschool.core.measure import Measure
+from airschool.core.observation import Observation, others
 from airschool.core.random import Random
 from airschool.core.settings import group, setting
-from airschool.core.vector import Scalar, Vector
-from airschool.sensors.readings import Readings, Target
-from airschool.tasks.multirotor import Flight, MultirotorTask
-from airschool.tasks.onboard import Recall
-from airschool.tasks.recipes import recipes
-from airschool.tasks.throw import Throw
-from airschool.vehicles.multirotor import MultirotorState
+from airschool.core.vector import Vector
+from airschool.drones import onboard
+from airschool.drones.drone import Drone
+from airschool.drones.onboard import DroneRecall
+from airschool.drones.throw import Throw
+from airschool.sensors.readings import DroneReadings, Target
+from airschool.tasks.drone_task import DroneTask, Flight
+from airschool.tasks.recipes import drone_recipes
+from airschool.tasks.task import Recipes
 
 START = Vector(0.0, 0.0, 4.0)  # m
+FAR_SCALE, FAR_KNEE = 3.0, 4.0  # The coarse error saturates past the knee, in m.
+HEADING_SCALE = 2.0
+
+GAINS = Gains(
+    response=0.0255,
+    rate=0.88,
+    yaw=0.1,
+    yaw_share=0.47,
+    heading=0.47,
+    tilt=0.34,
+    speed=0.5,
+    position=0.54,
+    braking=1.08,
+    push=0.39,
+    trim=0.19,
+    yaw_trim=0.68,
+)
 
 
-class Goto(MultirotorTask):
+class GotoState(Flight):
+    goal: Vector  # m
+    heading: Scalar  # rad
+
+
+class Goto(DroneTask):
     """Starts 4 m above the ground. The target is up to 20 m away and 1.5 to 8 m up, with any heading.
 
     Success is staying within 5 cm and 5° for the whole last second, without a crash.
     """
 
     duration = 10.0
+    drone = Drone(ground=True, gains=GAINS)
     throw: Throw = group(Throw(position=0.0, tilt=0.5))
     distance: float = setting(20.0, "The furthest target.", "m", ge=5, le=200)
     cruise: float = setting(5.0, "Speed that the reward asks for on the way.", "m/s", gt=0, le=50)
     heading_cost: float = setting(0.3, "Cost of the error in heading.", "1/rad", ge=0, le=1000)
     heading_tolerance: float = setting(0.0873, "How near the heading counts.", "rad", gt=0, le=3.1416)
 
-    gains: ClassVar[Gains] = Gains(
-        response=0.0255,
-        rate=0.88,
-        yaw=0.1,
-        yaw_share=0.47,
-        heading=0.47,
-        tilt=0.34,
-        speed=0.5,
-        position=0.54,
-        braking=1.08,
-        push=0.39,
-        trim=0.19,
-        yaw_trim=0.68,
-    )
-    has_ground: ClassVar[bool] = True
-    recipes: ClassVar[dict[str, dict[str, Any]]] = recipes(iterations=1000, restart=0.1)
+    recipes: ClassVar[Recipes] = drone_recipes(iterations=1000, restart=0.1)
 
-    def start(self, random: Random) -> tuple[MultirotorState, Target]:
+    def reset(self, random: Random) -> GotoState:
         rise, bearing = random.uniform(-2.5, 4.0), jnp.pi * random.signed()
         reach = random.uniform() * jnp.sqrt(self.distance**2 - rise**2)
-        point = START + Vector(reach * jnp.cos(bearing), reach * jnp.sin(bearing), rise)
-        flying = MultirotorState(self.throw.draw(random, START), self.handling.hover_speeds)
-        return flying, Target(point, heading=jnp.pi * random.signed())
+        goal = START + Vector(reach * jnp.cos(bearing), reach * jnp.sin(bearing), rise)
+        body, heading = self.throw.draw(random, START), jnp.pi * random.signed()
+        return GotoState(drone=self.drone.reset(random, body), goal=goal, heading=heading)
 
-    def target(self, state: Flight) -> Target:
-        return state.goal
+    def target(self, state: GotoState) -> Target:
+        return Target(state.goal, heading=state.heading)
 
     def stray_distance(self) -> Scalar:
         return self.distance + 5
 
-    def heading_error(self, state: Flight) -> Scalar:
-        return state.body.quaternion.turn_to(state.goal.heading)
+    def heading_error(self, state: GotoState) -> Scalar:
+        return state.body.quaternion.turn_to(state.heading)
 
-    def rewards(self, before: Flight, command: Vector, after: Flight) -> dict[str, Scalar]:
+    def rewards(self, before: GotoState, command: Vector, after: GotoState) -> dict[str, Scalar]:
         # A cost that grew with the distance would make an early crash the better choice. So it is capped,
         # and the way there is paid for by matching a speed that falls off near the target.
         error = self.error(after)
@@ -76,16 +88,19 @@ class Goto(MultirotorTask):
             "heading": -self.heading_cost * Vector(self.heading_error(after)).norm(0.02),
         }
 
-    def at_goal(self, state: Flight) -> Scalar:
-        return super().at_goal(state) & (abs(self.heading_error(state)) <= self.heading_tolerance)
+    def at_goal(self, state: GotoState) -> Flag:
+        return super().at_goal(state) & (jnp.abs(self.heading_error(state)) <= self.heading_tolerance)
 
-    def measures(self, before: Flight, command: Vector, after: Flight) -> dict[str, Measure]:
-        heading = Measure(abs(self.heading_error(after)), "rad")
+    def measures(self, before: GotoState, command: Vector, after: GotoState) -> dict[str, Measure]:
+        heading = Measure(jnp.abs(self.heading_error(after)), "rad")
         return super().measures(before, command, after) | {"heading_error": heading}
 
-    def observed(self, readings: Readings, recall: Recall) -> Vector:
+    def observation(self, readings: DroneReadings, recall: DroneRecall) -> Observation:
         """Adds the error on a coarser scale, to brake by. The heading replaces the yaw integral."""
-        error = readings.quaternion.to_body(readings.position - readings.target.position)
-        turn = readings.quaternion.turn_to(readings.target.heading)
-        *usual, _ = super().observed(readings, recall)
-        return Vector(*usual, *(error / error.norm(4.0) * 3), 2 * jnp.tanh(turn))
+        assert readings.target.heading is not None
+        error = onboard.error_body(readings)
+        return Observation(
+            **others(super().observation(readings, recall), "turn"),
+            far_error=error / error.norm(FAR_KNEE) * FAR_SCALE,
+            heading_error=HEADING_SCALE * jnp.tanh(readings.quaternion.turn_to(readings.target.heading)),
+        )

@@ -1,20 +1,24 @@
 """Recover from a throw and hold a point."""
 
-from typing import Any, ClassVar
+import contextlib
+from typing import ClassVar
 
 from airschool.core.random import Random
+from airschool.core.records import MissingField
 from airschool.core.settings import group
 from airschool.core.vector import Vector
+from airschool.drones.throw import Throw
 from airschool.sensors.readings import Target
-from airschool.tasks.multirotor import Flight, MultirotorTask
-from airschool.tasks.recipes import recipes
-from airschool.tasks.throw import Throw
-from airschool.vehicles.multirotor import MultirotorState
+from airschool.tasks.drone_task import DroneTask, Flight
+from airschool.tasks.recipes import drone_recipes
+from airschool.tasks.task import Recipes
+from airschool.vehicles.body import Body
 
 POINT = Vector(0.0, 0.0, 5.0)  # m; high enough that an episode ends before the ground matters
+REACH = 2.0  # m, which is a little more than the furthest that a throw starts from its centre
 
 
-class Hover(MultirotorTask):
+class Hover(DroneTask):
     """Starts tumbling within a metre of the point, its rotors at 50 to 100% of hover speed.
 
     Success is staying within 5 cm for the whole last second, never having been 4 m away.
@@ -23,13 +27,26 @@ class Hover(MultirotorTask):
     throw: Throw = group(Throw())
 
     # Half a second of learning, so compiling is most of the wait.
-    recipes: ClassVar[dict[str, dict[str, Any]]] = recipes(
+    recipes: ClassVar[Recipes] = drone_recipes(
         iterations=100, envs=32, learning_rate=0.03, quick_compile=True
     )
 
-    def start(self, random: Random) -> tuple[MultirotorState, None]:
+    def reset(self, random: Random) -> Flight:
         body = self.throw.draw(random, POINT)
-        return MultirotorState(body, self.handling.hover_speeds * random.uniform(0.5, 1.0)), None
+        rotor_speeds = self.drone.handling.hover_speeds * random.uniform(0.5, 1.0)
+        return self._within_reach(Flight(drone=self.drone.reset(random, body, rotor_speeds)))
 
     def target(self, state: Flight) -> Target:
         return Target(POINT)
+
+    def _within_reach(self, state: Flight) -> Flight:
+        """The throw follows a target that a subclass has moved so far that a start could count as strayed."""
+        # A target that depends on state which the subclass has yet to add is the subclass's to start near.
+        with contextlib.suppress(MissingField):
+            if (target := self.target(state).position) is not POINT:
+                way = target - POINT
+                far_side = Body(POINT - way * (REACH / way.norm()))
+                strays = self.endings(state | {"body": far_side}).get("strayed", False)
+                position = state.body.position + (way - way.limit(REACH)) * strays
+                return state | {"body": state.body._replace(position=position)}
+        return state

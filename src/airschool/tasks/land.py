@@ -1,24 +1,27 @@
 """Come down softly on a pad."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 
-from airschool.control.controller import Controller, Prepared
-from airschool.control.geometric import Geometric
+from airschool.control.controller import Controller, Guided
+from airschool.core.arrays import Flag, Scalar
 from airschool.core.measure import Measure
+from airschool.core.observation import Observation
 from airschool.core.random import Random
 from airschool.core.scene import Scene
 from airschool.core.settings import group, setting
 from airschool.core.trees import any_of
-from airschool.core.vector import UP, ZERO, Scalar, Vector, clip
-from airschool.sensors.readings import Readings, Target
-from airschool.tasks.multirotor import Flight, MultirotorTask, Weights
-from airschool.tasks.onboard import Recall
-from airschool.tasks.recipes import recipes
-from airschool.tasks.throw import Throw
+from airschool.core.vector import UP, ZERO, Vector, clip
+from airschool.drones import onboard
+from airschool.drones.drone import Drone
+from airschool.drones.onboard import DroneRecall
+from airschool.drones.throw import Throw
+from airschool.sensors.readings import DroneReadings, Target
+from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
+from airschool.tasks.recipes import drone_recipes
+from airschool.tasks.task import Recipes
 from airschool.vehicles import outlines
-from airschool.vehicles.multirotor import MultirotorState
 
 
 def off_centre(error: Vector) -> Scalar:
@@ -31,14 +34,14 @@ def descent(error: Vector) -> Scalar:
     return clip(-0.15 - 1.5 * (error.z - funnel), -1.0, 1.0)
 
 
-def approaching(readings: Readings) -> Readings:
+def approaching(readings: DroneReadings) -> DroneReadings:
     """What the baseline is told to do: be over the pad, at the speed of a good approach."""
     error = readings.position - readings.target.position
     level_with_us = readings.target.position + UP * error.z
     return readings._replace(target=Target(level_with_us, UP * descent(error)))
 
 
-class Land(MultirotorTask):
+class Land(DroneTask):
     """Starts 1.5 to 3.5 m above the pad and within 1 m of it on each level axis. The first contact
     ends the episode.
 
@@ -47,16 +50,16 @@ class Land(MultirotorTask):
 
     duration = 8.0
     tolerance = 0.1
-    reward = Weights(alive=0.0)
+    reward = RewardWeights(alive=0.0)
+    drone = Drone(ground=True)
     throw: Throw = group(Throw(tilt=0.5))
     soft_speed: float = setting(0.3, "The fastest touchdown that counts.", "m/s", gt=0, le=10)
 
     hold: ClassVar[float] = 0.0
-    has_ground: ClassVar[bool] = True
-    recipes: ClassVar[dict[str, dict[str, Any]]] = recipes(iterations=600, restart=0.05)
+    recipes: ClassVar[Recipes] = drone_recipes(iterations=600, restart=0.05)
 
-    def start(self, random: Random) -> tuple[MultirotorState, None]:
-        return MultirotorState(self.throw.draw(random, UP * 2.5), self.handling.hover_speeds), None
+    def reset(self, random: Random) -> Flight:
+        return Flight(drone=self.drone.reset(random, self.throw.draw(random, UP * 2.5)))
 
     def target(self, state: Flight) -> Target:
         return Target(ZERO)
@@ -77,34 +80,37 @@ class Land(MultirotorTask):
             "touchdown": jnp.where(self.at_goal(after), 100.0, jnp.where(missed, -1000.0, 0.0)),
         }
 
-    def endings(self, state: Flight) -> dict[str, Scalar]:
+    def endings(self, state: Flight) -> dict[str, Flag]:
         landed = self.at_goal(state)
-        return super().endings(state) | {"landed": landed, "crashed": (state.impact > 0) & ~landed}
-
-    def at_goal(self, state: Flight) -> Scalar:
-        return (state.impact > 0) & (state.impact < self.soft_speed) & super().at_goal(state)
-
-    def measures(self, before: Flight, command: Vector, after: Flight) -> dict[str, Measure]:
-        speed = jnp.maximum(after.impact, after.body.velocity.norm())
-        usual = super().measures(before, command, after)
-        return {name: usual[name] for name in ("final_error", "jitter")} | {
-            "touchdown_speed": Measure(speed, "m/s")
+        return super().endings(state) | {
+            "landed": landed,
+            "crashed": (state.drone.impact > 0) & jnp.logical_not(landed),
         }
 
-    def observed(self, readings: Readings, recall: Recall) -> Vector:
+    def at_goal(self, state: Flight) -> Flag:
+        return (state.drone.impact > 0) & (state.drone.impact < self.soft_speed) & super().at_goal(state)
+
+    def measures(self, before: Flight, command: Vector, after: Flight) -> dict[str, Measure]:
+        speed = jnp.maximum(after.drone.impact, after.body.velocity.norm())
+        usual = super().measures(before, command, after)
+        return {
+            "final_error": usual["final_error"],
+            "jitter": usual["jitter"],
+            "touchdown_speed": Measure(speed, "m/s"),
+        }
+
+    def observation(self, readings: DroneReadings, recall: DroneRecall) -> Observation:
         """Adds the level part of the error, which the height would otherwise drown, and the height."""
         x, y, height = readings.position - readings.target.position
         level = readings.quaternion.to_body(Vector(x, y, 0.0))
-        return Vector(
-            *super().observed(readings, recall),
-            *(level / level.norm(0.5) * 1.2),
-            jnp.tanh(height),
-            readings.velocity.z,
-        )
+        return super().observation(readings, recall) | {
+            "level_error": level / level.norm(onboard.ERROR_KNEE) * onboard.ERROR_SCALE,
+            "height": jnp.tanh(height),
+            "climb": readings.velocity.z,
+        }
 
     def scene(self, state: Flight, command: Vector) -> Scene:
-        scene = super().scene(state, command)
-        return Scene((outlines.pad(self.tolerance), *scene.shapes), extent=scene.extent)
+        return super().scene(state, command).adding(outlines.pad(self.tolerance))
 
     def baseline(self) -> Controller:
-        return Prepared(Geometric(self.rate_loop(), self.period), approaching)
+        return Guided(self.drone.baseline(), approaching)

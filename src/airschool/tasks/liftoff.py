@@ -1,37 +1,44 @@
 """Leave the ground and hold a point above it."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax.numpy as jnp
 
 from airschool.core.random import Random
 from airschool.core.rotation import Quaternion
-from airschool.core.vector import UP, ZERO, Vector
+from airschool.core.vector import UP, Vector
+from airschool.drones.drone import Drone
+from airschool.drones.onboard import DroneRecall
 from airschool.sensors.readings import Target
-from airschool.tasks.multirotor import Flight, MultirotorTask
-from airschool.tasks.onboard import Recall
-from airschool.tasks.recipes import recipes
+from airschool.tasks.drone_task import DroneTask, Flight
+from airschool.tasks.recipes import drone_recipes
+from airschool.tasks.task import Recipes
 from airschool.vehicles.body import Body
-from airschool.vehicles.multirotor import MultirotorState
 
 
-class Liftoff(MultirotorTask):
+class LiftoffState(Flight):
+    goal: Vector  # m
+
+
+class Liftoff(DroneTask):
     """Starts standing at any heading with its motors off. The target is 0.5 to 2 m up, and within
     0.5 m on each level axis.
 
     Success is staying within 5 cm for the whole last second, without a crash.
     """
 
-    has_ground: ClassVar[bool] = True
-    recipes: ClassVar[dict[str, dict[str, Any]]] = recipes(iterations=300)
+    drone = Drone(ground=True)
 
-    def start(self, random: Random) -> tuple[MultirotorState, Vector]:
+    recipes: ClassVar[Recipes] = drone_recipes(iterations=300)
+
+    def reset(self, random: Random) -> LiftoffState:
         standing = Body(quaternion=Quaternion.about(UP, jnp.pi * random.signed()))
-        point = Vector(*random.signed_vector(2) * 0.5, random.uniform(0.5, 2.0))
-        return MultirotorState(standing, self.initial_recall().rotor_speeds), point
+        goal = Vector(*random.signed_vector(2) * 0.5, random.uniform(0.5, 2.0))
+        stopped = self.drone.stopped
+        return LiftoffState(drone=self.drone.reset(random, standing, stopped, stopped), goal=goal)
 
-    def target(self, state: Flight) -> Target:
+    def target(self, state: LiftoffState) -> Target:
         return Target(state.goal)
 
-    def initial_recall(self) -> Recall:
-        return Recall(Vector(*[0.0] * self.vehicle.rotors), ZERO, 0.0)
+    def initial_recall(self) -> DroneRecall:
+        return DroneRecall(rotor_speeds=self.drone.stopped)

@@ -1,19 +1,21 @@
-"""Learner settings that suit the multirotor tasks."""
+"""Learner settings that suit tasks whose features come scaled."""
 
 from typing import Any
 
+from airschool.tasks.task import Recipes
+
 # Sampled gradients cannot feel the last centimetres without the `near` term. Exploration is itself
 # jitter, so that cost is lowered.
-_SAMPLED = {"task.reward.near": 2.0, "task.reward.jitter": 0.05}
+_SAMPLED = {"practice.reward.near": 2.0, "practice.reward.jitter": 0.05}
 
 
 def recipe(**learner: Any) -> dict[str, Any]:
-    """These tasks' features come scaled, and a running mean would shift the point they are to hold."""
+    """These `learner.…` settings, with no running mean on the inputs: it would shift the point to hold."""
     return {"network.scale_inputs": False} | {f"learner.{name}": value for name, value in learner.items()}
 
 
-def recipes(**bptt: Any) -> dict[str, dict[str, Any]]:
-    """A recipe for each learner, with a task's own settings for the default one, `bptt`."""
+def drone_recipes(**bptt: Any) -> Recipes:
+    """A recipe for each learner on a `DroneTask`, with these settings for the default one, `bptt`."""
     ppo = recipe(
         iterations=400,
         envs=384,

@@ -1,103 +1,120 @@
-"""What a task is: a few small, pure functions that describe one episode of one aircraft."""
+"""What a task is: a few small, pure functions that describe one episode."""
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float, Real
 
 from airschool.control.controller import Controller
 from airschool.core.actions import Actions
+from airschool.core.arrays import Command, Flag, Recall, Scalar, Sensed, State
+from airschool.core.configurable import Configurable
 from airschool.core.measure import Measure
+from airschool.core.observation import Observed
 from airschool.core.random import Random
-from airschool.core.scene import Map, Panel, Scene, Shape, rows
-from airschool.core.settings import PlainSettings
-from airschool.core.vector import Scalar
+from airschool.core.scene import Panel, Scene, Shape, rows
 from airschool.nets.sets import Items
-from airschool.vehicles.file import MultirotorFile
-from airschool.vehicles.form import VehicleFile
+
+Recipes: TypeAlias = dict[str, dict[str, Any]]  # by learner, settings by their keys
+Stresses: TypeAlias = dict[str, Callable[[float], "Task"]]
 
 
-class Task(PlainSettings):
-    """The world is `reset`, `step` and `sense`. The judge is `rewards`, `endings`, `at_goal` and
-    `measures`. The aircraft itself runs `observation`, `features`, `command` and `remember`, which
-    therefore never see the state or a random number.
-    """
+class Task(Configurable):
+    """A subclass must give `actions`, `period`, `duration`, `reset`, `step`, `observation` and `rewards`."""
 
     actions: eqx.AbstractVar[Actions]
     period: eqx.AbstractVar[float]  # s between actions
     duration: eqx.AbstractVar[float]  # s before the episode is cut off
-    practising: bool = eqx.field(static=True, default=False, repr=False, kw_only=True)  # see `practice`
-    practises: ClassVar[bool] = False  # whether anything depends on that
     hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
-    always_static: ClassVar[tuple[str, ...]] = ("period", "duration", "hold")  # they fix the count of steps
-    differentiable: ClassVar[bool] = False  # whether the rewards have a useful slope in the actions
-    trained_in: ClassVar[tuple[str, ...]] = ("control",)  # settings that a policy must keep
-    of_baseline: ClassVar[tuple[str, ...]] = ()  # settings that choose the baseline
-    saturates: ClassVar[bool] = False  # whether good flying keeps the actions at their limits
-    default_vehicle: ClassVar[str | None] = None  # a preset, for a task that has a `vehicle` field
-    vehicle_file: ClassVar[type[VehicleFile]] = MultirotorFile  # the kind of vehicle that it takes
+    differentiable: ClassVar[bool] = False  # whether the rewards have a useful gradient in the actions
+    # Settings that suit each learner. The first is the default. An entry such as "ppo+spiking" is added to
+    # "ppo" for that kind of network, and "ppo+gpu" for `learner.device=gpu`.
+    recipes: ClassVar[Recipes] = {"ppo": {}}
     # Plots for the report: an axis label, and the columns on it. By default each column has its own.
     traces: ClassVar[dict[str, tuple[str, ...]]] = {}
-    # Settings that suit each learner. The first is the default. An entry such as "ppo+spiking" is added
-    # for that kind of network, and makes that learner its default; "ppo+gpu" for `learner.device=gpu`.
-    recipes: ClassVar[dict[str, dict[str, Any]]] = {"ppo": {}}
+
+    @property
+    def time_limit(self) -> int:
+        """The most steps in an episode."""
+        return max(1, round(self.duration / self.period))
+
+    # The world.
 
     @abc.abstractmethod
-    def reset(self, random: Random) -> Any:
+    def reset(self, random: Random) -> State:
         """The state at the start of an episode."""
 
     @abc.abstractmethod
-    def step(self, state: Any, command: Any, random: Random) -> Any:
+    def step(self, state: State, command: Command, random: Random) -> State:
         """The state one period later."""
 
-    def sense(self, state: Any, random: Random) -> Any:
-        """The readings: what the aircraft can know."""
+    def sense(self, state: State, random: Random) -> Sensed:
+        """What the aircraft can know. If this is a `Readings`, its fields are the named inputs."""
         return state
 
+    # The judge.
+
     @abc.abstractmethod
-    def rewards(self, before: Any, command: Any, after: Any) -> dict[str, Scalar]:
+    def rewards(self, before: State, command: Command, after: State) -> dict[str, Scalar]:
         """Named terms, which add up to the step's reward."""
 
-    def endings(self, state: Any) -> dict[str, Scalar]:
+    def endings(self, state: State) -> dict[str, Flag]:
         """Named conditions, any of which ends the episode. The time limit is not one of them."""
         return {}
 
-    def at_goal(self, state: Any) -> Scalar:
+    def at_goal(self, state: State) -> Flag:
         """An episode succeeds if this is true at its end, and has been for `hold` seconds."""
         return False
 
-    def measures(self, before: Any, command: Any, after: Any) -> dict[str, Measure]:
+    def measures(self, before: State, command: Command, after: State) -> dict[str, Measure]:
         return {}
 
-    def initial_recall(self) -> Any:
-        """What the aircraft keeps from step to step to make its observation: filters and integrals."""
+    # The flight computer runs these once a step, in this order. They never see the state or `random`.
+
+    def initial_recall(self) -> Recall:
+        """What the aircraft keeps from step to step: filters and integrals."""
         return ()
 
-    @abc.abstractmethod
-    def observation(self, readings: Any, recall: Any) -> jax.Array:
-        """One vector: all that the policy is told."""
+    def filter_readings(self, readings: Sensed, recall: Recall) -> Sensed:
+        """The readings with any estimates added, as the hooks below and a `Baseline` get them."""
+        return readings
 
-    def features(self, observation: jax.Array) -> jax.Array:
+    @abc.abstractmethod
+    def observation(self, readings: Sensed, recall: Recall) -> Observed:
+        """All that the policy is told: one flat array, or named parts."""
+
+    def features(self, observation: Any) -> Observed:
         """The network's input, for a task whose observation has a fixed layout that is hard to learn from."""
         return observation
 
-    def command(self, action: jax.Array, readings: Any, recall: Any) -> Any:
+    def command(self, action: Real[Array, "*actions"], readings: Sensed, recall: Recall) -> Command:
         """What `step` receives for an action."""
         return action
 
-    def remember(self, recall: Any, readings: Any, command: Any) -> Any:
+    def remember(self, recall: Recall, readings: Sensed, command: Command) -> Recall:
         return recall
 
-    def privileged(self, state: Any) -> jax.Array:
+    # Training.
+
+    def check(self) -> None:
+        """Raise `InputError` if these settings ask for the impossible. Called before training."""
+
+    def practice(self) -> "Task":
+        """The task as it is trained on, where that differs from how it is scored."""
+        return self
+
+    def privileged(self, state: State) -> Float[Array, " privileged"]:
         """Further inputs for a critic, which never flies."""
         return jnp.zeros(0)
 
-    def dynamics(self, state: Any) -> dict[str, Scalar]:
+    def dynamics(self, state: State) -> dict[str, Scalar]:
         """Hidden physical quantities, each scaled to about -1 to 1, for the `extractor` to estimate."""
         return {}
 
@@ -105,50 +122,39 @@ class Task(PlainSettings):
         """For features and actions that belong to several things alike: what a `set` network needs."""
         return None
 
-    def files(self) -> dict[str, Path]:
-        """The settings that now name a file. A run keeps its own copy of each."""
-        return {}
-
-    def check(self) -> None:
-        """Raise `InputError` if these settings ask for the impossible. Called before training."""
-
-    def practice(self) -> "Task":
-        """The task as it is trained on, where that differs from how it is scored."""
-        return dataclasses.replace(self, practising=True) if self.practises else self
+    # Showing and comparing.
 
     def baseline(self) -> Controller | None:
         """The classical controller that a policy is compared with."""
         return None
 
-    def columns(self, state: Any, command: Any) -> dict[str, Scalar]:
+    def columns(self, state: State, command: Command) -> dict[str, Scalar]:
         """One row of a recorded flight. Names end in their unit."""
         leaves = jax.tree.leaves_with_path({"state": state, "command": command})
         return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
 
-    def scene(self, state: Any, command: Any) -> Scene:
-        """What a replay shows. By default, the path of the first two columns."""
-        numbers = {name: value for name, value in self.columns(state, command).items() if jnp.size(value)}
-        named = [(name, part) for name, value in numbers.items() for part in jnp.ravel(value)[:2]]
-        names, point = zip(*(named * 2)[:2], strict=True)
-        return Scene((Shape(rows(point), "dots", "blue", 12.0, trail=True),), names, to_scale=False)
+    def scene(self, state: State, command: Command) -> Scene:
+        """What a replay shows. By default, the path of the first two numbers of `columns`."""
+        columns = self.columns(state, command)
+        numbers = [(name, number) for name, value in columns.items() for number in jnp.ravel(value)[:2]]
+        first, second = numbers[0], numbers[min(1, len(numbers) - 1)]
+        dot = Shape(rows((first[1], second[1])), "dots", "blue", 12.0, trail=True)
+        return Scene((dot,), (first[0], second[0]), to_scale=False)
 
-    def panels(self, state: Any) -> dict[str, Panel]:
+    def panels(self, state: State) -> dict[str, Panel]:
         """Further pictures of a flight for the report, by title."""
         return {}
 
-    def showcase(self) -> "Task":
-        """The conditions of the flight that those pictures, and the network's, are taken from."""
-        return self
+    def stresses(self) -> Stresses:
+        """For `airschool stress`: by name, a function from a level of hardship to the task under it.
 
-    def maps(self) -> dict[str, Map]:
-        """Further pictures for the report that need no flight, by title."""
-        return {}
+        By default they are the `hardships` of its drones or its vehicle.
+        """
+        parts = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        hardships = {name: part.hardships() for name, part in parts.items() if hasattr(part, "hardships")}
 
-    def stresses(self) -> dict[str, Callable[[float], "Task"]]:
-        """For `airschool stress`: by name, a function from a level of hardship to the task under it."""
-        return {}
+        def under(kind: str, level: float) -> Task:
+            worse = {name: each[kind](level) for name, each in hardships.items() if kind in each}
+            return eqx.tree_at(lambda task: [getattr(task, name) for name in worse], self, [*worse.values()])
 
-    @property
-    def time_limit(self) -> int:
-        """The most steps in an episode."""
-        return max(1, round(self.duration / self.period))
+        return {kind: functools.partial(under, kind) for each in hardships.values() for kind in each}

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 
-from airschool.core.vector import Scalar, Vector, clip
+from airschool.core.arrays import Scalar
+from airschool.core.vector import Vector, clip
 from airschool.vehicles.atmosphere import SEA_LEVEL_DENSITY, Weather
 from airschool.vehicles.body import GRAVITY, translate
 
@@ -75,9 +76,8 @@ class Aeroplane(eqx.Module):
         """The airspeed, negative while a tailwind overtakes it, and the angle of attack."""
         ahead, climb = state.velocity.x + weather.headwind, state.velocity.y
         # Flight paths stay well under 45°, and the offset keeps the angle defined at rest.
-        return jnp.sign(ahead) * Vector(ahead, climb).norm(), state.pitch - jnp.arctan(
-            climb / (abs(ahead) + 1e-3)
-        )
+        path_angle = jnp.arctan(climb / (abs(ahead) + 1e-3))
+        return jnp.sign(ahead) * Vector(ahead, climb).norm(), state.pitch - path_angle
 
     def coefficients(self, attack: Scalar, height: Scalar) -> tuple[Scalar, Scalar]:
         """Of lift and of drag."""
@@ -98,14 +98,14 @@ class Aeroplane(eqx.Module):
         lift, drag = self.coefficients(attack, state.position.y)
         air = state.velocity + Vector(weather.headwind, 0.0)
         across = Vector(-air.y, air.x) * (airspeed > 0)
-        aerodynamic = (across * lift - air * drag) * (0.5 * weather.density * self.area * abs(airspeed))
+        aerodynamic = (across * lift - air * drag) * (0.5 * weather.density * self.area * jnp.abs(airspeed))
         thrust = throttle * self.engine.thrust(jnp.maximum(airspeed, 0.0), weather)
         pushing = Vector(jnp.cos(state.pitch), jnp.sin(state.pitch)) * thrust
         return aerodynamic + pushing - Vector(0.0, state.mass * GRAVITY), thrust
 
-    def tail_clearance(self, state: AeroplaneState) -> Scalar:
+    def tail_clearance(self, height: Scalar, pitch: Scalar) -> Scalar:
         """The further pitch, in radians, that would put the tail on the runway."""
-        return self.tail_angle + state.position.y / self.tail_arm - state.pitch
+        return self.tail_angle + height / self.tail_arm - pitch
 
     def step(
         self, state: AeroplaneState, throttle: Scalar, elevator: Scalar, weather: Weather, duration: Scalar

@@ -1,6 +1,6 @@
 """The aeroplane file: its form, its checks, and the vehicle it describes."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import pydantic
 from pydantic import BeforeValidator, Field
@@ -78,7 +78,7 @@ class Elevator(Table):
     rotation_speed: Annotated[float, Field(ge=0, le=0.99)] = 0.85
 
 
-class Procedure(Table):
+class ProcedureTable(Table):
     safe_speed: Annotated[float, Field(ge=1, le=2)] = 1.2
     rotate_at: Annotated[NotNegative, Field(le=2)] = 1.1
     climb_pitch: Angle = 0.35
@@ -93,7 +93,7 @@ class AeroplaneFile(VehicleFile):
     gear: Gear
     engine: Engine
     elevator: Elevator = Elevator()
-    procedure: Procedure = Procedure()
+    procedure: ProcedureTable = ProcedureTable()
 
     def summary(self) -> dict[str, tuple[Any, str]]:
         stall_speed = float(self.build().stall_speed(self.mass, Weather()))
@@ -123,9 +123,9 @@ class AeroplaneFile(VehicleFile):
             tail_angle=gear.tail_angle,
             tail_arm=gear.tail_arm,
             fuel_per_thrust=engine.fuel_per_thrust,
-            engine=Jet(engine.thrust, engine.bypass_ratio)
+            engine=Jet(engine.thrust, cast(float, engine.bypass_ratio))
             if engine.kind == "jet"
-            else Propeller(engine.thrust, engine.top_speed),
+            else Propeller(engine.thrust, cast(float, engine.top_speed)),
             **self.elevator.model_dump(),
             **self.procedure.model_dump(),
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from airschool.core.vector import Scalar
+from airschool.core.arrays import Scalar
 
 SEA_LEVEL_DENSITY = 1.225  # kg/m³
 SEA_LEVEL_TEMPERATURE = 288.15  # K

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
+
+from airschool.core.arrays import Scalar
 from airschool.core.rotation import LEVEL, Quaternion
 from airschool.core.trees import select
-from airschool.core.vector import ZERO, Scalar, Vector
+from airschool.core.vector import ZERO, Vector
 
 GRAVITY = 9.80665  # m/s²
 
@@ -45,4 +48,5 @@ def meet_ground(before: Body, after: Body) -> tuple[Body, Scalar]:
     Also returns the speed of the contact, or 0 if there was none. The task judges what is a crash.
     """
     standing = Body(Vector(before.position.x, before.position.y, 0.0), before.quaternion.levelled())
-    return select(after.position.z <= 0, (standing, after.velocity.norm()), (after, 0.0))
+    touching = after.position.z <= 0
+    return select(touching, standing, after), jnp.where(touching, after.velocity.norm(), 0.0)

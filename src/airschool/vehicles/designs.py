@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import equinox as eqx
 
+from airschool.core.arrays import Scalar
 from airschool.core.random import Random
 from airschool.core.settings import Span, setting
-from airschool.core.vector import Scalar, Vector
+from airschool.core.vector import Vector
 from airschool.vehicles.body import GRAVITY
 from airschool.vehicles.multirotor import Multirotor
 

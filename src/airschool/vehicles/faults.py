@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 
+from airschool.core.arrays import Scalar
 from airschool.core.random import Random
 from airschool.core.settings import setting
-from airschool.core.vector import Scalar, Vector, clip
+from airschool.core.vector import Vector, clip
 from airschool.vehicles.variation import Variation
 
 KINDS = ("motor", "propeller", "payload")
@@ -23,7 +24,7 @@ class Fault(NamedTuple):
     place: Vector  # of the payload, forward and left, in arm lengths
 
     def worsen(self, variation: Variation, time: Scalar) -> Variation:
-        assert variation.torque
+        assert variation.torque is not None
         share = clip((time - self.time) * self.speed, 0.0, 1.0)
         kept, payload = 1 - self.loss * share, self.payload * share
         return variation._replace(
@@ -34,7 +35,7 @@ class Fault(NamedTuple):
         )
 
 
-class Faults(eqx.Module):
+class FaultSettings(eqx.Module):
     kind: Literal["none", "motor", "propeller", "payload", "any"] = setting(
         "none", "A motor that fades, a propeller that breaks, a payload off centre, or any one of them."
     )

@@ -3,7 +3,8 @@
 import jax
 import jax.numpy as jnp
 
-from airschool.core.vector import Scalar, Vector
+from airschool.core.arrays import Scalar
+from airschool.core.vector import Vector
 from airschool.vehicles.aeroplane import Aeroplane, AeroplaneState
 from airschool.vehicles.atmosphere import Weather
 from airschool.vehicles.body import GRAVITY
@@ -15,8 +16,13 @@ def least_distance(vehicle: Aeroplane, mass: Scalar, weather: Weather, height: f
     """
     safe = vehicle.safe_speed * vehicle.stall_speed(mass, weather)
     speeds = jnp.linspace(0, jnp.maximum(safe - weather.headwind, 0.0), 200)
-    rolling = AeroplaneState(Vector(0.0, 0.0), Vector(speeds, 0.0), vehicle.ground_pitch, mass)
-    force, thrust = vehicle.forces(rolling, 1.0, weather)
+
+    def forces_at(speed: Scalar) -> tuple[Vector, jax.Array]:
+        rolling = AeroplaneState(Vector(0.0, 0.0), Vector(speed, 0.0), vehicle.ground_pitch, mass)
+        force, thrust = vehicle.forces(rolling, 1.0, weather)
+        return force, jnp.asarray(thrust)
+
+    force, thrust = jax.vmap(forces_at)(speeds)
     pushing = force.x - vehicle.friction * jnp.maximum(-force.y, 0.0)
     pressure = 0.5 * weather.density * vehicle.area * safe**2
     climbing = (

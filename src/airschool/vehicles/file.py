@@ -1,5 +1,6 @@
 """The multirotor file: its form, its checks, and the vehicle it describes."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pydantic
@@ -40,13 +41,6 @@ class Drag(Table):
     height: Number = 0.0
 
 
-class Steadied(Table):
-    """For open-loop prediction only. They are not physical, and nothing is trained on them."""
-
-    damping: tuple[NotNegative, NotNegative]
-    drag_height: Number
-
-
 class Uncertainty(Table):
     """Twice the standard error of a fit, in the terms of `task.randomise`."""
 
@@ -73,8 +67,15 @@ class MultirotorFile(VehicleFile):
     motor: Motor
     drag: Drag = Drag()
     uncertainty: Uncertainty = Uncertainty()
-    steadied: Steadied | None = None
     rotor: list[Rotor] = Field(min_length=1, max_length=MAX_ROTORS)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _without_steadied(cls, table: Any) -> Any:
+        """Release 0.2.0 wrote a `[steadied]` table that no flight ever used."""
+        if isinstance(table, Mapping):
+            return {key: value for key, value in table.items() if key != "steadied"}
+        return table
 
     def summary(self) -> dict[str, tuple[Any, str]]:
         vehicle = self.build()

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Bool, Float
 
+from airschool.core.arrays import AnyArray, Scalar
 from airschool.core.trees import select
-from airschool.core.vector import Scalar, Vector, clip
+from airschool.core.vector import Vector, clip
 
 SPEED = 0.33  # m/s
 RADIUS = 0.17  # m
@@ -17,6 +20,8 @@ VEER = math.radians(20) / 0.85  # rad/s, turning while running
 CYCLE = 20.0  # s between timed reversals
 REVERSAL = math.pi / SPIN  # s
 LEG = SPEED * (CYCLE - REVERSAL)  # m, run between two reversals
+
+PerRobot: TypeAlias = Float[Array, "robots ..."]
 
 
 def turned(heading: Vector, cosine: Scalar, sine: Scalar) -> Vector:
@@ -27,10 +32,10 @@ def turned(heading: Vector, cosine: Scalar, sine: Scalar) -> Vector:
 class Robots(NamedTuple):
     position: Vector  # m
     heading: Vector  # a unit vector, which saves a sine and a cosine at every tick
-    turn: Scalar  # rad still to be turned on the spot, clockwise
-    veer: Scalar  # rad still to be turned while running, clockwise
+    turn: PerRobot  # rad still to be turned on the spot, clockwise
+    veer: PerRobot  # rad still to be turned while running, clockwise
 
-    def pressed(self, solid: Scalar) -> Scalar:
+    def pressed(self, solid: Bool[Array, "robots ..."]) -> Bool[Array, "robots ..."]:
         """Whose bumper is pressed: another robot, of those that are `solid`, touches its front half."""
         xs, ys = jnp.where(solid, self.position.x, 1e4), self.position.y
         pressed = jnp.zeros_like(solid)
@@ -39,7 +44,9 @@ class Robots(NamedTuple):
             pressed |= (apart.dot(apart) < (2 * RADIUS) ** 2) & (apart.dot(self.heading) > 0)
         return pressed
 
-    def moved(self, stopped: Scalar, curve: Scalar, duration: float) -> Robots:
+    def moved(
+        self, stopped: Bool[Array, "robots ..."], curve: Float[AnyArray, "robots ..."], duration: float
+    ) -> Robots:
         """After a short time. `curve` is a steady clockwise rate of turn while running, in rad/s."""
         running = jnp.where((self.turn > 0) | stopped, 0.0, duration)
         spin, veer = jnp.minimum(self.turn, SPIN * duration), clip(self.veer, -VEER * running, VEER * running)
@@ -68,7 +75,7 @@ class Courses(NamedTuple):
 
     position: Vector
     heading: Vector  # once any turn is over
-    wait: Scalar  # s until then
+    wait: PerRobot  # s until then
 
     def run(self, seconds: Scalar) -> Courses:
         moving = jnp.maximum(seconds - self.wait, 0.0)

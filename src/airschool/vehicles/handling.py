@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import functools
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
+from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError
-from airschool.core.vector import Scalar, Vector
+from airschool.core.vector import Vector
 from airschool.vehicles.multirotor import Multirotor
 
 _AXES = ("thrust", "roll", "pitch", "yaw")
@@ -64,12 +66,10 @@ class Handling(NamedTuple):
         _, linear, square = vehicle.thrust_curve
         return Handling(
             hover_speeds=speeds,
-            thrust_slopes=(linear + 2 * square * speeds) * vehicle.thrust_scale,
+            thrust_slopes=(speeds * (2 * square) + linear) * vehicle.thrust_scale,
             mixer=mixer,
             thrust_to_weight=full.sum() / (vehicle.mass * vehicle.gravity),
-            agility=Vector(
-                *(1 / functools.reduce(numpy.maximum, row.map(abs) / margin) for row in mixer[1:])
-            ),
+            agility=Vector(*(1 / functools.reduce(numpy.maximum, abs(row) / margin) for row in mixer[1:])),
         )
 
 
@@ -87,14 +87,14 @@ def speeds_for(vehicle: Multirotor, thrusts: Vector) -> Vector:
     return (thrusts / vehicle.thrust_scale).map(invert)
 
 
-def _effects(vehicle: Multirotor) -> Any:
+def _effects(vehicle: Multirotor) -> Float[np.ndarray, "4 rotors"]:
     """Force and torque for a newton at each rotor, checked to be independent of one another."""
     effects = np.array([[1.0, *vehicle.torque(Vector(*row))] for row in np.eye(vehicle.rotors)]).T
     directions = effects / (np.linalg.norm(effects, axis=1, keepdims=True) + 1e-30)
     strengths, combinations = np.linalg.eigh(directions @ directions.T)
     if strengths[0] < 1e-4:
         tied = [axis for axis, share in zip(_AXES, combinations[:, 0], strict=True) if abs(share) > 0.1]
-        problem = "cannot be controlled" + " separately" * (len(tied) > 1)
+        problem = "cannot be controlled separately" if len(tied) > 1 else "cannot be controlled"
         raise InputError(
             f"With this rotor layout, {' and '.join(tied)} {problem}. A multirotor needs at least four "
             "rotors around its centre of mass, with neighbours turning opposite ways."

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from airschool.core.vector import Scalar, Vector
+from airschool.core.arrays import Scalar
+from airschool.core.vector import Vector
 from airschool.vehicles.body import GRAVITY, Body, advance
 
 
@@ -32,11 +34,10 @@ class Multirotor(eqx.Module):
     lag_falling: Scalar  # s
     linear_drag: Vector  # N s/m, along the body's axes
     quadratic_drag: Vector  # N s²/m²
-    # Few vehicles have these five, and leaving them out keeps their arithmetic out of the program.
+    # Few vehicles have these four, and leaving them out keeps their arithmetic out of the program.
     angular_drag: Vector | None = None  # N m s²/rad²
-    damping: Vector | None = None  # N m s/rad; only open-loop prediction uses it
     inflow: Vector | None = None  # a and b: air entering a rotor at V m/s costs a r V + b V² newtons
-    drag_height: Scalar = None  # m above the centre of mass, where drag acts
+    drag_height: Scalar | None = None  # m above the centre of mass, where drag acts
     push: Vector | None = None  # m/s², world: a steady outside force, over the mass
     gravity: Scalar = GRAVITY  # m/s²
 
@@ -49,12 +50,23 @@ class Multirotor(eqx.Module):
         """The root-mean-square distance from the centre of mass to a rotor."""
         return (self.rotor_x * self.rotor_x + self.rotor_y * self.rotor_y).mean() ** 0.5
 
-    def replace(self, **changes: Scalar) -> Multirotor:
-        return dataclasses.replace(self, **changes)
+    def replace(self, **changes: Scalar | Vector) -> Multirotor:
+        return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
+
+    def hardships(self) -> dict[str, Callable[[float], Multirotor]]:
+        """For `airschool stress`: heavier by a share, slower by seconds, or with one motor weaker."""
+        first, *others = self.thrust_scale
+        return {
+            "mass_error": lambda level: self.replace(mass=self.mass * (1 + level)),
+            "motor_lag": lambda level: self.replace(
+                lag_rising=self.lag_rising + level, lag_falling=self.lag_falling + level
+            ),
+            "motor_loss": lambda level: self.replace(thrust_scale=Vector(first * (1 - level), *others)),
+        }
 
     def thrusts(self, rotor_speeds: Vector) -> Vector:
         constant, linear, square = self.thrust_curve
-        return (constant + rotor_speeds * (linear + rotor_speeds * square)) * self.thrust_scale
+        return (rotor_speeds * (rotor_speeds * square + linear) + constant) * self.thrust_scale
 
     def torque(self, thrusts: Vector) -> Vector:
         return Vector(thrusts.dot(self.rotor_y), -thrusts.dot(self.rotor_x), thrusts.dot(self.yaw_per_thrust))
@@ -69,37 +81,53 @@ class Multirotor(eqx.Module):
         return command + halfway_gap, command + halfway_gap * decay
 
     def fly(
-        self, state: MultirotorState, command: Vector, wind: Vector, duration: Scalar, substeps: int
+        self,
+        state: MultirotorState,
+        command: Vector,
+        wind: Vector,
+        duration: Scalar,
+        substeps: int,
+        force: Vector | None = None,
     ) -> MultirotorState:
         """Advance by `duration` seconds in equal steps."""
 
         def substep(_: int, state: MultirotorState) -> MultirotorState:
-            return self.step(state, command, wind, duration / substeps)
+            return self.step(state, command, wind, duration / substeps, force)
 
         return substep(0, state) if substeps == 1 else jax.lax.fori_loop(0, substeps, substep, state)
 
     def step(
-        self, state: MultirotorState, command: Vector, wind: Vector, duration: Scalar
+        self,
+        state: MultirotorState,
+        command: Vector,
+        wind: Vector,
+        duration: Scalar,
+        force: Vector | None = None,
     ) -> MultirotorState:
-        """Advance by `duration` seconds. `command` is the wanted rotor speeds, from 0 to 1."""
+        """Advance by `duration` seconds. `command` is the wanted rotor speeds, from 0 to 1.
+
+        `force` is an outside one, in newtons in the world, that acts at the centre of mass.
+        """
         body = state.body
         halfway, rotor_speeds = self.spin(state.rotor_speeds, command, duration)
         airflow = body.quaternion.to_body(wind - body.velocity)
         thrusts = self.thrusts(halfway)
-        if self.inflow:
+        if self.inflow is not None:
             rising = self.rotor_y * body.body_rate.x - self.rotor_x * body.body_rate.y - airflow.z
             entering = rising.map(jnp.maximum, 0.0)
-            loss = entering * (self.inflow.x * halfway + self.inflow.y * entering)
+            loss = entering * (halfway * self.inflow.x + entering * self.inflow.y)
             thrusts = (thrusts - loss).map(jnp.maximum, 0.0)
         torque = self.torque(thrusts)
-        if self.angular_drag:
-            torque = torque - self.angular_drag * body.body_rate * body.body_rate.map(abs)
-        if self.damping:
-            torque = torque - self.damping * body.body_rate
-        drag = airflow * (self.linear_drag + self.quadratic_drag * airflow.map(abs))
+        if self.angular_drag is not None:
+            torque = torque - self.angular_drag * body.body_rate * abs(body.body_rate)
+        drag = airflow * (self.linear_drag + self.quadratic_drag * abs(airflow))
         if self.drag_height is not None:
             torque = torque + Vector(-drag.y, drag.x, 0.0) * self.drag_height
         acceleration = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum()) / self.mass)
-        x, y, z = acceleration + self.push if self.push else acceleration
+        if self.push is not None:
+            acceleration = acceleration + self.push
+        if force is not None:
+            acceleration = acceleration + force / self.mass
+        x, y, z = acceleration
         body = advance(body, Vector(x, y, z - self.gravity), torque, self.inertia, duration)
         return MultirotorState(body, rotor_speeds)

@@ -3,8 +3,9 @@
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.arrays import Scalar
 from airschool.core.scene import GAP, Shape, ring, rows
-from airschool.core.vector import Scalar, Vector
+from airschool.core.vector import Vector
 from airschool.vehicles.body import Body
 from airschool.vehicles.multirotor import Multirotor
 

@@ -1,12 +1,13 @@
 """How the vehicle that is flown differs from the one in its file."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import equinox as eqx
 
+from airschool.core.arrays import Scalar
 from airschool.core.random import Random
 from airschool.core.settings import setting
-from airschool.core.vector import Scalar, Vector
+from airschool.core.vector import Vector
 from airschool.vehicles.multirotor import Multirotor
 
 
@@ -23,7 +24,7 @@ class Variation(NamedTuple):
 
     def apply(self, vehicle: Multirotor) -> Multirotor:
         shift = self.centre_of_mass * vehicle.arm
-        if self.torque:
+        if self.torque is not None:
             vehicle = vehicle.replace(
                 yaw_per_thrust=vehicle.yaw_per_thrust * (1 + self.torque) / (1 + self.thrust)
             )
@@ -40,6 +41,10 @@ class Variation(NamedTuple):
         )
 
 
+class Randomiser(Protocol):
+    def draw(self, random: Random, vehicle: Multirotor) -> Variation: ...
+
+
 class Randomisation(eqx.Module):
     """Each quantity is drawn uniformly, this far either side of its value, once an episode."""
 
@@ -53,9 +58,9 @@ class Randomisation(eqx.Module):
     def draw(self, random: Random, vehicle: Multirotor) -> Variation:
         return Variation(
             mass=self.mass * random.signed(),
-            inertia=self.inertia * random.signed_vector(),
-            centre_of_mass=self.centre_of_mass * random.signed_vector(2),
+            inertia=random.signed_vector() * self.inertia,
+            centre_of_mass=random.signed_vector(2) * self.centre_of_mass,
             lag=self.lag * random.signed(),
-            thrust=self.thrust * random.signed_vector(vehicle.rotors),
+            thrust=random.signed_vector(vehicle.rotors) * self.thrust,
             drag=self.drag * random.signed(),
         )

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 
+from airschool.core.arrays import Scalar
 from airschool.core.random import Random
 from airschool.core.settings import setting
-from airschool.core.vector import Scalar, Vector
+from airschool.core.vector import Vector
 
 
 class Air(NamedTuple):

@@ -1,0 +1,1 @@
+"""Compiling programs, keeping them between runs, and choosing where they run."""

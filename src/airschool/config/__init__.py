@@ -1,0 +1,1 @@
+"""From what the user asks for to the task, learner and network that carry it out."""

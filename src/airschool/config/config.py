@@ -1,0 +1,190 @@
+"""A run's task, learner and network, with all their settings checked."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+from jaxtyping import PyTree
+
+from airschool.checking import checker
+from airschool.config.sources import Code, Source
+from airschool.control.controller import Controller
+from airschool.core import settings, tables, tracing
+from airschool.core.errors import InputError, unknown
+from airschool.core.explain import explained
+from airschool.core.random import check_seed, generator_for
+from airschool.core.trees import blank
+from airschool.learners.learner import Learner
+from airschool.nets.policy import Architecture, Policy
+from airschool.rollout.evaluation import first_step
+from airschool.tasks.task import Task
+from airschool.vehicles import catalogue, kinds
+from airschool.vehicles.form import VehicleFile
+from airschool.vehicles.slot import empty_slots
+
+Table = Mapping[str, Any]  # settings by dotted key
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """Checked and complete. `table` writes it down, and `from_table` makes the same one again."""
+
+    code: Code
+    seed: int
+    vehicle: VehicleFile | None
+    task: Task  # as it is scored
+    aids: dict[str, Any]  # the `practice.…` settings: those of the task that differ in training
+    learner: Learner
+    network: Architecture
+
+    @staticmethod
+    def from_table(code: Code, seed: int, table: Table, place: str = "the settings") -> Config:
+        """`place` is where the vehicle's numbers came from, for messages."""
+        learner, network = code.learner.template, Architecture(own=code.network and code.network.template)
+        if code.network:
+            table = {key: value for key, value in table.items() if key != "network.kind"}
+        of_learning = {"learner": learner, "network": network}
+        task, vehicle = build_task(code.task, table, place, of_learning)
+        aids = tables.section(table, "practice")
+        if fixed := aids.keys() & settings.with_role(task, "policy"):
+            raise InputError(f"A policy depends on task.{min(fixed)}, so it cannot differ in practice.")
+        with explained(f"Applying the settings to {code.learner.name}"):
+            practised = settings.values(settings.configure(task, aids, "practice") if aids else task)
+            learner = settings.configure(learner, tables.section(table, "learner"), "learner")
+            network = settings.configure(network, tables.section(table, "network"), "network")
+        learner.check(code.learner.name, task, network)
+        return Config(
+            code, check_seed(seed), vehicle, task, {key: practised[key] for key in aids}, learner, network
+        )
+
+    def table(self) -> dict[str, Any]:
+        """Every setting, by dotted key."""
+        sections = {
+            "task": settings.values(self.task),
+            "practice": self.aids,
+            "learner": settings.values(self.learner),
+            "network": settings.values(self.network) | {"kind": self.network.name},
+            "vehicle": self.vehicle.model_dump() if self.vehicle else {},
+        }
+        return tables.flatten(sections)
+
+    @property
+    def about(self) -> str:
+        flying = f" on {self.vehicle.name}" if self.vehicle else ""
+        return f"{self.code.task.name}{flying} by {self.code.learner.name}"
+
+    @functools.cached_property
+    def practice(self) -> Task:
+        """The task as it is trained on."""
+        with explained(f"{type(self.task).__name__}.practice"):
+            return self._aided().practice()
+
+    def check(self) -> None:
+        """Refuse what cannot be done, and look for mistakes in a user's task."""
+        check_task(self.code.task, self.task)
+        if self.aids and (self.code.task.origin or self.aids.items() - self._recipes_aids()):
+            checker.check_aids(self.task, self._aided())
+        if self.code.task.origin and self.practice is not self.task:
+            checker.check_practice(self.task, self.practice)
+
+    def world(self, changes: Table) -> Task:
+        """The task with its conditions or vehicle changed, for a trained policy to be tested in."""
+        if not (changes := tables.flatten(changes)):
+            return self.task
+        fixed = settings.with_role(self.task, "policy")
+        for key in changes:
+            if key.startswith(("learner.", "network.", "practice.")) or key.removeprefix("task.") in fixed:
+                raise InputError(
+                    f"{key} is fixed by training. Here, set the task's conditions or `vehicle.…`."
+                )
+        kept = {key: value for key, value in self.table().items() if key.startswith(("task.", "vehicle."))}
+        task, vehicle = build_task(self.code.task, kept | changes, "the settings")
+        if len(getattr(vehicle, "rotor", ())) != len(getattr(self.vehicle, "rotor", ())):
+            raise InputError(
+                "The policy cannot fly a vehicle with another number of rotors. Train a new one."
+            )
+        if self.code.task.origin:
+            checker.check_world(self.task, task)
+        return task
+
+    def baseline(self, changes: Table) -> Controller | None:
+        """Like the policy, it is not told of changes to the world. Only those that choose it count."""
+        choosing = {f"task.{key}" for key in settings.with_role(self.task, "baseline")}
+        chosen = {key: value for key, value in tables.flatten(changes).items() if key in choosing}
+        return self.world(chosen).baseline()
+
+    def untrained_policy(self) -> Policy:
+        return self.learner.untrained(self.task, self.network, generator_for("weights", self.seed))
+
+    def initial_state(self) -> PyTree:
+        with explained(f"{self.code.learner.name}.init"):
+            state = self.learner.init(
+                self.practice, self.untrained_policy(), generator_for("training", self.seed)
+            )
+        if not isinstance(getattr(state, "policy", None), Policy):
+            raise InputError(f"{self.code.learner.name}.init must return a record with the field `policy`.")
+        return state
+
+    def _aided(self) -> Task:
+        return settings.configure(self.task, self.aids, "practice") if self.aids else self.task
+
+    def _recipes_aids(self) -> list[tuple[str, Any]]:
+        return [
+            item
+            for recipe in self.task.recipes.values()
+            for item in tables.section(recipe, "practice").items()
+        ]
+
+
+def build_task(
+    source: Source, table: Table, place: str, others: Mapping[str, Any] | None = None
+) -> tuple[Task, VehicleFile | None]:
+    """The task with its vehicle and settings. `others` are the modules whose keys `table` may also hold."""
+    if jax.config.values["jax_enable_x64"]:
+        raise InputError("airschool computes in single precision. Turn off JAX's `jax_enable_x64` option.")
+    task, vehicle = source.template, None
+    slots, described = empty_slots(task), tables.section(table, "vehicle")
+    if described and not slots:
+        raise InputError(f"The task {source.name} has no vehicle to choose. Leave the vehicle out.")
+    modules = {"task": task, **({"practice": task, **others} if others else {})}
+    known = [f"{name}.{key}" for name, module in modules.items() for key in settings.values(module)]
+    for key in table:
+        if key not in known and not key.startswith("vehicle."):
+            of_vehicle = [f"vehicle.{name}" for slot in slots for name in slot.form.model_fields]
+            raise unknown("setting", key, known + of_vehicle)
+    built = {}
+    for slot in slots:
+        # The run's vehicle goes wherever the first one's name stands. Any other keeps its own.
+        if slot.default == slots[0].default:
+            vehicle = kinds.parse(tables.nest(described), place, slot.form)
+            built[slot.path] = vehicle.build()
+        else:
+            own = tables.nest(tables.read_toml(catalogue.find(slot.default)))
+            built[slot.path] = kinds.parse(own, slot.default, slot.form).build()
+    with explained(f"Applying the settings to {source.name}"):
+        return settings.configure(task, tables.section(table, "task"), "task", built), vehicle
+
+
+def check_task(source: Source, task: Task) -> None:
+    if source.origin:
+        checker.check_task(task)
+    with explained(f"{type(task).__name__}.check"):
+        task.check()
+
+
+def same_reward(tasks: list[Task]) -> bool:
+    """Whether they all pay alike and for as long, so that their returns can be compared."""
+    distinct = {(type(task), repr(jax.tree.flatten(task))): task for task in tasks}
+    if len(distinct) < 2:
+        return True
+    first, *others = distinct.values()
+    wanted = _payment(first)
+    return all(_payment(task) == wanted for task in others)
+
+
+def _payment(task: Task) -> tuple[str, int]:
+    return tracing.fingerprint(task.rewards, *blank(first_step, task)), task.time_limit

@@ -1,0 +1,103 @@
+"""Choosing each setting's value from the defaults, the recipe and what the user has asked for."""
+
+from pathlib import Path
+from typing import Any
+
+from airschool.config import sources
+from airschool.config.config import Config, Table, build_task, check_task
+from airschool.config.sources import Code, LearnerLike, Source, TaskLike
+from airschool.core import settings, tables
+from airschool.core.errors import InputError
+from airschool.tasks.task import Task
+from airschool.vehicles import catalogue
+from airschool.vehicles.slot import empty_slots
+from airschool.vehicles.variation import Randomisation
+
+
+def resolve(
+    task: TaskLike | Source,
+    learner: LearnerLike | Source | None = None,
+    vehicle: str | Path | None = None,
+    seed: int | None = None,
+    changes: Table | None = None,
+    file: Path | None = None,
+) -> Config:
+    """Later sources win: defaults, the recipe, an object's own values, the file, the arguments."""
+    source = sources.find("task", task)
+    asked = (tables.read_toml(file) if file else {}) | tables.flatten(changes or {})
+    filed_learner, filed_seed = asked.pop("learner.name", None), asked.pop("seed", 0)
+    chosen = sources.find("learner", learner or filed_learner or _default_learner(source))
+    code = Code(source, chosen, sources.own_network(asked.get("network.kind")))
+
+    users = tables.flatten(
+        {"task": settings.changed(source.template), "learner": settings.changed(chosen.template)}
+    )
+    users |= asked
+    described, place = _vehicle(source, vehicle)
+    table = described | chosen.template.suggests | _recipe(code, users) | users
+    return Config.from_table(code, filed_seed if seed is None else seed, table, place)
+
+
+def resolve_task(task: TaskLike, vehicle: str | Path | None, changes: Table) -> Task:
+    """The task alone, as it is scored."""
+    source = sources.find("task", task)
+    described, place = _vehicle(source, vehicle)
+    own = tables.flatten({"task": settings.changed(source.template)})
+    asked = {
+        key: value
+        for key, value in tables.flatten(changes).items()
+        if not key.startswith(("learner.", "network."))
+    }
+    recipe = _recipe(Code(source, sources.find("learner", _default_learner(source))), {})
+    of_policy = {key: value for key, value in recipe.items() if key.startswith("task.")}
+    built, _ = build_task(source, described | of_policy | own | asked, place)
+    check_task(source, built)
+    return built
+
+
+def _default_learner(source: Source) -> str:
+    recipes = source.template.recipes
+    if not (isinstance(recipes, dict) and recipes and all(isinstance(one, dict) for one in recipes.values())):
+        raise InputError(
+            f"{source.name}.recipes must give each learner its settings, as in "
+            '{"ppo": {"learner.iterations": 500}}.'
+        )
+    return next(iter(recipes)).partition("+")[0]
+
+
+def _recipe(code: Code, users: Table) -> dict[str, Any]:
+    """A recipe may choose what the policy is. Whatever else it changes in the task is for practice only."""
+    task, learner = code.task.template, code.learner.name
+    names = learner, f"{learner}+{users.get('network.kind')}", f"{learner}+{users.get('learner.device')}"
+    recipe = {
+        key: value for name in names for key, value in tables.flatten(task.recipes.get(name, {})).items()
+    }
+    if code.learner.origin and learner not in task.recipes:
+        # How the inputs are scaled is a fact about the task, so a user's learner is told it too.
+        usual = tables.flatten(next(iter(task.recipes.values())))
+        recipe |= {key: value for key, value in usual.items() if key == "network.scale_inputs"}
+    of_policy, known, table = settings.with_role(task, "policy"), settings.values(task), {}
+    for key, value in recipe.items():
+        section, _, name = key.partition(".")
+        if section == "vehicle":
+            raise InputError(f"A recipe cannot change the vehicle that is scored. Take {key} out of it.")
+        if section not in ("task", "practice") or name in of_policy:
+            table[key] = value
+        elif f"task.{name}" not in users and (name in known or section == "task"):
+            table[f"practice.{name}"] = value
+    return table
+
+
+def _vehicle(source: Source, vehicle: str | Path | None) -> tuple[dict[str, Any], str]:
+    """The settings that come from the vehicle's file, and that file's name."""
+    slots = empty_slots(source.template)
+    if not (vehicle := vehicle or (slots[0].default if slots else None)):
+        return {}, ""
+    described = tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))})
+    # Training varies a fitted vehicle by at least as much as its fit is unsure.
+    uncertainty = tables.section(described, "vehicle.uncertainty")
+    for each in settings.declared(source.template):
+        doubt = uncertainty.get(each.field.name)
+        if isinstance(each.owner, Randomisation) and isinstance(doubt, float):
+            described[f"task.{each.key}"] = max(each.value, doubt)
+    return described, str(vehicle)

@@ -1,0 +1,36 @@
+"""Reading the checkpoints of earlier formats."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+FORMAT = 2
+
+# From a part of an array's name in format 2 to what it may have been in format 1.
+_FORMAT_1 = (
+    (r"^(state(\.teaching)?)\.log_std", r"\1.log_spread"),
+    (r"\.extra\.log_std\.", ".extra.spread."),
+    (r"^state\.std$", "state.spread"),
+    (r"\.episode\.state\.drone\.", ".episode.state."),
+    (r"\.episode\.state\.goal\.", ".episode.state.goal.position."),
+    (r"\.episode\.state\.path\.", ".episode.state.goal."),
+    (r"\.episode\.state\.ball\.drift\.", ".episode.state.goal.ball.whim."),
+    (r"\.episode\.state\.", ".episode.state.goal."),
+    (r"\.recall\.attitude_loop\.", ".recall.inner."),
+    (r"\.recall\.last_command\.", ".recall.rotor_speeds."),
+    (r"\.recall\.", ".recall.extra."),
+)
+
+
+def from_format_1(stored: Mapping[str, np.ndarray], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """The arrays under their present names. `wanted` holds those of an untrained run."""
+    found = {}
+    for name in wanted:
+        earlier = [name, *(re.sub(pattern, before, name) for pattern, before in _FORMAT_1)]
+        if known := [each for each in earlier if each in stored]:
+            found[name] = stored[known[0]]
+    # A user's subclass may have kept its state in a way that cannot be followed. Its episodes start afresh.
+    in_flight = {name: leaf for name, leaf in wanted.items() if ".fleet." in name}
+    return found if in_flight.keys() <= found.keys() else found | in_flight

@@ -1,0 +1,1 @@
+"""Scoring a policy beside its baseline, and saying what the scores mean."""

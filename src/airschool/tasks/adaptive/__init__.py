@@ -1,0 +1,1 @@
+"""The recurrent controller for quadrotors whose dynamics are unknown."""

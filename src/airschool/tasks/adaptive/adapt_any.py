@@ -1,0 +1,233 @@
+"""One policy for any quadrotor, which it is told nothing about."""
+
+import dataclasses
+import functools
+from typing import ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+
+from airschool.control.controller import Controller
+from airschool.control.gains import Gains
+from airschool.control.geometric import Geometric, GeometricMemory
+from airschool.control.rates import RateLoop
+from airschool.core.actions import Continuous
+from airschool.core.arrays import Scalar
+from airschool.core.errors import InputError
+from airschool.core.inputs import channel
+from airschool.core.observation import Observation
+from airschool.core.random import Random
+from airschool.core.records import Record
+from airschool.core.settings import derived, group, setting
+from airschool.core.vector import UP, ZERO, Vector
+from airschool.drones import onboard
+from airschool.drones.drone import Drone
+from airschool.drones.paths import Waves
+from airschool.drones.throw import Throw
+from airschool.sensors.readings import DroneReadings, Target
+from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
+from airschool.tasks.recipes import drone_recipes
+from airschool.tasks.task import Recipes, Stresses
+from airschool.vehicles.body import GRAVITY
+from airschool.vehicles.designs import Designs
+from airschool.vehicles.handling import Handling
+from airschool.vehicles.multirotor import Multirotor
+from airschool.vehicles.variation import Randomisation
+
+# How the four rotors share thrust, roll, pitch and yaw.
+PATTERNS = np.array([[1, 1, 1, 1], [-1, -1, 1, 1], [-1, 1, 1, -1], [-1, 1, -1, 1]], np.float32)
+NEUTRAL = 0.6  # the rotor speed for an output of zero
+IDLING = Vector(NEUTRAL, NEUTRAL, NEUTRAL, NEUTRAL)
+STEERING = PATTERNS.T * np.array([0.8, 0.3, 0.3, 0.3])
+
+RATE_SCALE = 0.4  # s/rad
+TARGET_ACCELERATION_SCALE, SPECIFIC_FORCE_SCALE = 0.2, 0.15  # s²/m
+ANGULAR_ACCELERATION_SCALE = 0.02  # s²/rad
+
+GAINS = Gains(
+    response=0.0181,
+    rate=1.27,
+    yaw=0.164,
+    yaw_share=0.623,
+    heading=0.102,
+    tilt=0.158,
+    tilt_limit=0.648,
+    speed=1.45,
+    position=0.247,
+    braking=0.214,
+    push=0.488,
+    trim=0.28,
+    yaw_trim=0.823,
+)
+_RECURRENT = {"network.kind": "gru", "network.widths": (24,)}
+
+
+class AdaptAnyState(Flight):
+    design: Multirotor
+    path: Waves
+    noise: Scalar  # this episode's share of the noise settings
+
+
+class InformedReadings(DroneReadings):
+    design: Multirotor = channel("", "the vehicle that is flown, for the baseline", on_demand=True)
+
+
+class Accelerations(DroneReadings):
+    """The readings, with three rates of change differenced from them."""
+
+    acceleration: Vector  # m/s², world
+    target_acceleration: Vector  # m/s², world
+    angular_acceleration: Vector  # rad/s², body
+
+
+class AdaptAnyRecall(Record):
+    """Filters that need no knowledge of the vehicle."""
+
+    last_command: Vector = IDLING
+    started: Scalar = 0.0
+    drift: Vector = ZERO
+    velocity: Vector = ZERO  # m/s, world, smoothed
+    target_velocity: Vector = ZERO  # the same, of the target
+    body_rate: Vector = ZERO  # rad/s, smoothed
+
+
+class Informed(Controller):
+    """The baseline: the geometric controller, given each vehicle's design."""
+
+    typical: Geometric
+
+    def initial_memory(self) -> GeometricMemory:
+        return self.typical.initial_memory()
+
+    def act(self, memory: GeometricMemory, readings: InformedReadings) -> tuple[GeometricMemory, Vector]:
+        inner = self.typical.inner
+        inner = RateLoop(readings.design, Handling.of_symmetric(readings.design), inner.delay, inner.gains)
+        return Geometric(inner, self.typical.period).act(memory, readings)
+
+
+class AdaptAny(DroneTask):
+    """Each episode has a new vehicle, thrown with its rotors at any speed up to hover. Half of the
+    targets stand still, and the rest follow a random path.
+
+    Success is staying within 10 cm for the whole last second.
+    """
+
+    duration = 8.0
+    tolerance = 0.1
+    reward = RewardWeights(alive=4.0, near=0.7, tilt=0.1, spin=0.02, velocity=0.1, jitter=0.12)
+    drone = Drone(
+        vehicle=Designs().typical(),
+        randomise=Randomisation(mass=0.0, inertia=0.15, centre_of_mass=0.03, lag=0.0, thrust=0.04),
+        gains=GAINS,
+    )
+    throw: Throw = group(Throw(position=2.0, velocity=1.5, body_rate=2.0))
+    designs: Designs = group(Designs())
+    moving: float = setting(0.5, "Share of episodes in which the target moves.", ge=0, le=1)
+    hardship: dict[str, float] = derived()  # the level of each that `stress` adds to every design
+
+    actions: ClassVar[Continuous] = Continuous(-np.ones(4), np.ones(4), np.full(4, 2 * NEUTRAL - 1), STEERING)
+    recipes: ClassVar[Recipes] = drone_recipes(
+        iterations=6000, window=100, restart=0.25, learning_rate=0.008, slope_limit=2.0, fade=0.99
+    )
+    recipes["bptt"] |= _RECURRENT
+    recipes["ppo"] |= _RECURRENT
+
+    def __post_init__(self) -> None:
+        if self.drone.control != "motors":
+            raise InputError("adapt-any commands the motors: a rate loop would have to know the vehicle.")
+        self.drone = dataclasses.replace(self.drone, vehicle=self.designs.typical())
+        self.hardship = dict.fromkeys(self.drone.vehicle.hardships(), 0.0)
+
+    def reset(self, random: Random) -> AdaptAnyState:
+        design = self.designs.draw(random)
+        handling = Handling.of_symmetric(design)
+        spare = jnp.minimum(GRAVITY * (handling.thrust_to_weight - 1), 5.0)
+        path = Waves.drawn(random, jnp.where(random.uniform() < self.moving, spare * random.uniform(), 0.0))
+        body = self.throw.draw(random, ZERO)
+        body = body._replace(position=path.target().position + body.position * random.uniform())
+        rotor_speeds = handling.hover_speeds * (0.5 + 0.5 * random.signed_vector(4))
+        noise = random.uniform()
+        drone = self.drone.reset(random, body, rotor_speeds, IDLING)
+        return AdaptAnyState(drone=drone, design=design, path=path, noise=noise)
+
+    def step(self, state: AdaptAnyState, command: Vector, random: Random) -> AdaptAnyState:
+        vehicle = state.design
+        for name, level in self.hardship.items():
+            vehicle = vehicle.hardships()[name](level)
+        drone = self.drone.step(state.drone, command, random, vehicle=state.drone.variation.apply(vehicle))
+        return state | {"drone": drone, "path": state.path.later(self.period)}
+
+    def target(self, state: AdaptAnyState) -> Target:
+        return jax.lax.stop_gradient(state.path).target()
+
+    def sense(self, state: AdaptAnyState, random: Random) -> InformedReadings:
+        noise = jax.tree.map(lambda deviation: deviation * state.noise, self.drone.noise)
+        measured = noise.measure(state.body, random)
+        return InformedReadings(**measured._asdict(), target=self.target(state), design=state.design)
+
+    def stray_distance(self) -> Scalar:
+        return 10.0
+
+    def initial_recall(self) -> AdaptAnyRecall:
+        return AdaptAnyRecall()
+
+    def filter_readings(self, readings: DroneReadings, recall: AdaptAnyRecall) -> Accelerations:
+        rate = jax.lax.stop_gradient(recall.started) / self.period
+        return Accelerations(
+            **vars(readings),
+            acceleration=(readings.velocity - recall.velocity) * (rate / 5),
+            target_acceleration=(readings.target.velocity - recall.target_velocity) * (rate / 2),
+            angular_acceleration=(readings.body_rate - recall.body_rate) * (rate / 2),
+        )
+
+    def observation(self, readings: Accelerations, recall: AdaptAnyRecall) -> Observation:
+        to_body, commands = readings.quaternion.to_body, recall.last_command - NEUTRAL
+        specific_force = to_body(readings.acceleration + UP * GRAVITY).limit(50.0)
+        return onboard.motion(readings) | {
+            "body_rate": readings.body_rate * RATE_SCALE,
+            "last_command": Vector(*(commands.dot(row) for row in PATTERNS.tolist())),
+            "drift": recall.drift * onboard.DRIFT_SCALE,
+            "target_acceleration": to_body(readings.target_acceleration).limit(10.0)
+            * TARGET_ACCELERATION_SCALE,
+            "specific_force": specific_force * SPECIFIC_FORCE_SCALE - UP * 1.5,  # about zero in a hover
+            "angular_acceleration": (readings.angular_acceleration * ANGULAR_ACCELERATION_SCALE).map(
+                jnp.tanh
+            ),
+        }
+
+    def remember(self, recall: AdaptAnyRecall, readings: Accelerations, command: Vector) -> AdaptAnyRecall:
+        return recall | {
+            "last_command": command,
+            "started": jnp.ones_like(recall.started),
+            "drift": onboard.drifted(recall.drift, readings, self.period),
+            "velocity": readings.velocity - readings.acceleration * (4 * self.period),
+            "target_velocity": readings.target.velocity - readings.target_acceleration * self.period,
+            "body_rate": readings.body_rate - readings.angular_acceleration * self.period,
+        }
+
+    def privileged(self, state: AdaptAnyState) -> Float[Array, " privileged"]:
+        hidden = self.dynamics(state).values()
+        return Vector(self.error(state).norm(), *hidden, *state.drone.rotor_speeds).array()
+
+    def dynamics(self, state: AdaptAnyState) -> dict[str, Scalar]:
+        handling = Handling.of_symmetric(state.design)
+        return {
+            "hover_command": (handling.hover_speeds.x - NEUTRAL) * 4,
+            "roll_agility": jnp.log(handling.agility.x / 300) / 2,
+            "yaw_agility": jnp.log(handling.agility.z / 30) / 3,
+            "lag_rising": state.design.lag_rising * 20 - 1,
+            "lag_falling": state.design.lag_falling * 7 - 1,
+        }
+
+    def stresses(self) -> Stresses:
+        def under(name: str, level: float) -> AdaptAny:
+            return eqx.tree_at(lambda task: task.hardship[name], self, level)
+
+        return super().stresses() | {name: functools.partial(under, name) for name in self.hardship}
+
+    def baseline(self) -> Controller:
+        return Informed(self.drone.baseline())

@@ -1,0 +1,1 @@
+"""Herding ground robots: IARC Mission 7."""

@@ -1,0 +1,1 @@
+"""Copter landing, and pursuit with an event camera."""
