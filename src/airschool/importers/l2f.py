@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from numpy.polynomial import Polynomial
 
 from airschool.core.errors import InputError
 from airschool.core.files import read_text
-from airschool.importers.documents import MAX_BYTES
-from airschool.importers.draft import Draft, Part, Rotor, at
+from airschool.importers.documents import MAX_BYTES, z_along
+from airschool.importers.draft import Draft, DraftRotor, MassPart, transform
 
 ROUNDING = 1e-6  # l2f writes six decimals
 
@@ -26,16 +26,29 @@ def read(path: Path) -> Draft:
             f"Looks impossible: J has {stated.diagonal()} where J_inv implies {used.diagonal().round(6)}. "
             "l2f accelerates by J_inv, so that is taken."
         )
-    draft.parts.append(Part(float(dynamics["mass"]), np.eye(4), used))
+    draft.parts.append(MassPart(float(dynamics["mass"]), np.eye(4), used))
     limits = dynamics.get("action_limit", {"min": 0, "max": 1})
     # Its speeds run between the action's limits, and ours from 0 to 1.
-    speed = np.polynomial.Polynomial([limits["min"], limits["max"] - limits["min"]])
-    names = "positions", "thrust_directions", "torque_directions", "thrust_coefficients", "torque_constants"
-    columns = [
-        dynamics[f"rotor_{name}"] for name in (*names, "time_constants_rising", "time_constants_falling")
-    ]
-    for position, push, twist, curve, torque, rising, falling in zip(*columns, strict=True):
-        c0, c1, c2 = np.pad(np.polynomial.Polynomial(curve)(speed).coef, (0, 3))[:3].tolist()
-        frame = at(position, Rotation.align_vectors([push], [[0, 0, 1]])[0].as_matrix())
-        draft.rotors.append(Rotor(frame, twist[2] < 0, (c0, c1, c2), torque, (rising, falling)))
+    speed = Polynomial([limits["min"], limits["max"] - limits["min"]])
+    rotors = zip(
+        dynamics["rotor_positions"],
+        dynamics["rotor_thrust_directions"],
+        dynamics["rotor_torque_directions"],
+        dynamics["rotor_thrust_coefficients"],
+        dynamics["rotor_torque_constants"],
+        dynamics["rotor_time_constants_rising"],
+        dynamics["rotor_time_constants_falling"],
+        strict=True,
+    )
+    for position, thrust_direction, torque_direction, curve, torque, rising, falling in rotors:
+        coefficients = Polynomial(curve)(speed).coef  # without any zeros at its end
+        constant, linear, square = np.pad(coefficients, (0, 3))[:3].tolist()
+        rotor = DraftRotor(
+            frame=transform(position, z_along(thrust_direction)),
+            anticlockwise=torque_direction[2] < 0,
+            thrust=(constant, linear, square),
+            torque_per_thrust=torque,
+            lag=(rising, falling),
+        )
+        draft.rotors.append(rotor)
     return draft

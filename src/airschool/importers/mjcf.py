@@ -2,55 +2,59 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from airschool.core.errors import InputError
-from airschool.importers.documents import Documents, number, numbers, tensor
-from airschool.importers.draft import Draft, Part, Rotor, at
+from airschool.importers.documents import Documents, number, numbers, tensor, z_along
+from airschool.importers.draft import Draft, DraftRotor, MassPart, Matrix, Transform, transform
 
-Attributes = Mapping[str, str]
+Attributes: TypeAlias = Mapping[str, str]
 
 
-class Model:
+def read(root: Element, path: Path, documents: Documents) -> Draft:
+    reader = _MjcfReader(root, path, documents)
+    free = [body for body in root.findall("worldbody/body") if _is_free(body)]
+    if len(free) != 1:
+        raise InputError(f"{path} must have one free body, the vehicle, and has {len(free)}.")
+    reader.add_body(free[0], np.eye(4), "main")
+    reader.add_rotors(root.findall("actuator/*"))
+    return reader.draft
+
+
+class _MjcfReader:
+    """Expands the includes of `root` in place, and reads elements by its defaults and compiler settings."""
+
     def __init__(self, root: Element, path: Path, documents: Documents) -> None:
         self._path, self._documents = path, documents
         self._include(root, (path.resolve(),))
         self._compiler = {key: value for each in root.findall("compiler") for key, value in each.items()}
-        self._defaults: dict[str, dict[str, Attributes]] = {"main": {}}
+        self._defaults: dict[str, dict[str, Attributes]] = {"main": {}}  # by class, then by kind of element
         for default in root.findall("default"):
             self._inherit(default, self._defaults["main"])
-        self._sites: dict[str, np.ndarray] = {}
+        self._sites: dict[str, Transform] = {}
         self.draft = Draft(root.get("model", path.stem))
-        free = [
-            body
-            for body in root.findall("worldbody/body")
-            if body.find("freejoint") is not None or body.find("joint[@type='free']") is not None
-        ]
-        if len(free) != 1:
-            raise InputError(f"{path} must have one free body, the vehicle, and has {len(free)}.")
-        self._take(free[0], np.eye(4), "main")
-        self._add_rotors([self._resolved(motor, "main") for motor in root.findall("actuator/*")])
 
     def _include(self, parent: Element, files: tuple[Path, ...]) -> None:
-        for child in [*parent]:
+        for child in list(parent):
             if child.tag == "include":
                 file = self._path.parent / child.get("file", "")
                 inner = self._documents.root(file, files)
                 self._include(inner, (*files, file.resolve()))
-                place = [*parent].index(child)
-                parent[place : place + 1] = [*inner]
+                place = list(parent).index(child)
+                parent[place : place + 1] = list(inner)
             else:
                 self._include(child, files)
 
     def _inherit(self, default: Element, outer: Mapping[str, Attributes]) -> None:
-        own = {**outer} | {
-            _kind(each): {**outer.get(_kind(each), {}), **each.attrib}
-            for each in default
-            if each.tag != "default"
-        }
+        own = dict(outer)
+        for element in default:
+            if element.tag != "default":
+                own[_kind(element)] = {**outer.get(_kind(element), {}), **element.attrib}
         self._defaults[default.get("class", "main")] = own
         for inner in default.findall("default"):
             self._inherit(inner, own)
@@ -61,117 +65,120 @@ class Model:
             raise InputError(f"{self._path} uses the class {name!r}, which it does not define.")
         return {**self._defaults[name].get(_kind(element), {}), **element.attrib}
 
-    def _take(self, body: Element, frame: np.ndarray, inherited: str) -> None:
+    def add_body(self, body: Element, frame: Transform, inherited: str) -> None:
+        """`inherited` is the class of defaults that the bodies around it give."""
         inherited, inertial = body.get("childclass", inherited), body.find("inertial")
         if inertial is not None and self._compiler.get("inertiafromgeom") != "true":
-            full = inertial.get("fullinertia") or f"{inertial.get('diaginertia', '')} 0 0 0"
+            moments = inertial.get("fullinertia") or f"{inertial.get('diaginertia', '')} 0 0 0"
             mass = number(inertial.get("mass"), "mass")
-            self.draft.parts.append(
-                Part(mass, frame @ self._placed(inertial.attrib), tensor(*numbers(full, "inertia", 6)))
-            )
+            centre = frame @ self._pose(inertial.attrib)
+            self.draft.parts.append(MassPart(mass, centre, tensor(*numbers(moments, "inertia", 6))))
         else:
-            geoms = (self._resolved(geom, inherited) for geom in body.findall("geom"))
-            self.draft.parts += [
-                self._solid(geom, frame)
-                for geom in geoms
-                if number(geom.get("mass") or geom.get("density", "1"), "mass")
-            ]
+            for element in body.findall("geom"):
+                geom = self._resolved(element, inherited)
+                if number(geom.get("mass") or geom.get("density", "1"), "mass") != 0:
+                    self.draft.parts.append(self._solid(geom, frame))
         for site in body.findall("site"):
-            self._sites[site.get("name", "")] = frame @ self._placed(self._resolved(site, inherited))
-        for inner in [*body.findall("body"), *body.findall("frame")]:
-            self._take(inner, frame @ self._placed(inner.attrib), inherited)
+            self._sites[site.get("name", "")] = frame @ self._pose(self._resolved(site, inherited))
+        for inner in body.findall("body") + body.findall("frame"):
+            self.add_body(inner, frame @ self._pose(inner.attrib), inherited)
 
-    def _placed(self, values: Attributes) -> np.ndarray:
-        degrees, turn = self._compiler.get("angle", "degree") == "degree", Rotation.identity()
+    def _pose(self, values: Attributes) -> Transform:
+        rotation = self._rotation(values)
+        return transform(numbers(values.get("pos", "0 0 0"), "pos", 3), rotation)
+
+    def _rotation(self, values: Attributes) -> Matrix:
+        degrees = self._compiler.get("angle", "degree") == "degree"
         if "quat" in values:
-            turn = Rotation.from_quat(numbers(values["quat"], "quat", 4), scalar_first=True)
-        elif "euler" in values:
+            return Rotation.from_quat(numbers(values["quat"], "quat", 4), scalar_first=True).as_matrix()
+        if "euler" in values:
             # MuJoCo's lower case turns with the body, where SciPy's upper case does.
-            turn = Rotation.from_euler(
-                self._compiler.get("eulerseq", "xyz").swapcase(),
-                numbers(values["euler"], "euler", 3),
-                degrees,
-            )
-        elif "axisangle" in values:
+            sequence = self._compiler.get("eulerseq", "xyz").swapcase()
+            return Rotation.from_euler(sequence, numbers(values["euler"], "euler", 3), degrees).as_matrix()
+        if "axisangle" in values:
             *axis, angle = numbers(values["axisangle"], "axisangle", 4)
-            turn = Rotation.from_rotvec(angle * np.array(axis) / np.linalg.norm(axis), degrees)
-        elif "zaxis" in values:
-            turn = Rotation.align_vectors([numbers(values["zaxis"], "zaxis", 3)], [[0, 0, 1]])[0]
-        elif "xyaxes" in values:
-            turn = Rotation.align_vectors(
-                numbers(values["xyaxes"], "xyaxes", 6).reshape(2, 3), np.eye(3)[:2], [np.inf, 1]
-            )[0]
-        return at(numbers(values.get("pos", "0 0 0"), "pos", 3), turn.as_matrix())
+            return Rotation.from_rotvec(angle * np.array(axis) / np.linalg.norm(axis), degrees).as_matrix()
+        if "zaxis" in values:
+            return z_along(numbers(values["zaxis"], "zaxis", 3))
+        if "xyaxes" in values:
+            axes = numbers(values["xyaxes"], "xyaxes", 6).reshape(2, 3)
+            rotation, _ = Rotation.align_vectors(axes, np.eye(3)[:2], weights=[np.inf, 1])  # x is exact
+            return rotation.as_matrix()
+        return np.eye(3)
 
-    def _solid(self, geom: Attributes, frame: np.ndarray) -> Part:
-        kind = "mesh" if "mesh" in geom and "type" not in geom else geom.get("type", "sphere")
+    def _solid(self, geom: Attributes, frame: Transform) -> MassPart:
+        kind = geom.get("type", "mesh" if "mesh" in geom else "sphere")
         if kind not in ("sphere", "ellipsoid", "box", "cylinder", "capsule"):
             raise InputError(
                 f"In {self._path}, a {kind} has mass, and its shape is not read. Give its body an <inertial>."
             )
-        size, placed = np.resize(numbers(geom.get("size"), "size"), 3), self._placed(geom)
+        size, pose = np.resize(numbers(geom.get("size"), "size"), 3), self._pose(geom)
         if "fromto" in geom:
             start, end = numbers(geom["fromto"], "fromto", 6).reshape(2, 3)
-            placed = at((start + end) / 2, Rotation.align_vectors([end - start], [[0, 0, 1]])[0].as_matrix())
-            half = np.linalg.norm(end - start) / 2
-            size = np.array(
-                [size[0], half, 0] if kind in ("cylinder", "capsule") else [size[0], size[0], half]
-            )
-        volume, squares = _moments(kind, np.full(3, size[0]) if kind == "sphere" else size)
-        mass = (
-            number(geom["mass"], "mass")
-            if "mass" in geom
-            else volume * number(geom.get("density", "1000"), "density")
-        )
-        return Part(mass, frame @ placed, mass * np.diag(squares.sum() - squares))
+            pose = transform((start + end) / 2, z_along(end - start))
+            half_length = np.linalg.norm(end - start) / 2
+            if kind in ("cylinder", "capsule"):
+                size = np.array([size[0], half_length, 0])
+            else:
+                size = np.array([size[0], size[0], half_length])
+        if kind == "sphere":
+            size = np.full(3, size[0])
+        volume, mean_squares = _moments(kind, size)
+        if "mass" in geom:
+            mass = number(geom["mass"], "mass")
+        else:
+            mass = volume * number(geom.get("density", "1000"), "density")
+        return MassPart(mass, frame @ pose, mass * np.diag(mean_squares.sum() - mean_squares))
 
-    def _add_rotors(self, motors: list[Attributes]) -> None:
-        for motor in (motor for motor in motors if motor.get("site") in self._sites):
-            gear = np.pad(numbers(motor.get("gear", "1"), "gear"), (0, 6))[:6]
-            if not gear[:3].any():
-                raise InputError(
-                    f"{self._path} has no rotors: it is driven by one thrust and by moments. Start from "
-                    "`airschool vehicle new`, with its mass."
-                )
-            force = np.linalg.norm(gear[:3])
-            along = at(0, Rotation.align_vectors([gear[:3]], [[0, 0, 1]])[0].as_matrix())
-            twist, full = (
-                gear[3:] @ gear[:3] / force**2,
-                force * numbers(motor.get("ctrlrange"), "ctrlrange", 2)[1],
-            )
-            full *= numbers(motor.get("gainprm", "1"), "gainprm")[0]
-            lag = (
-                float(numbers(motor.get("dynprm", "1"), "dynprm")[0])
-                if motor.get("dyntype", "").startswith("filter")
-                else None
-            )
-            self.draft.rotors.append(
-                Rotor(
-                    self._sites[motor["site"]] @ along,
-                    twist < 0,
-                    (0.0, 0.0, full),
-                    abs(twist),
-                    (lag, lag) if lag else None,
-                )
-            )
+    def add_rotors(self, actuators: list[Element]) -> None:
+        for motor in [self._resolved(actuator, "main") for actuator in actuators]:
+            if motor.get("site") in self._sites:
+                self.draft.rotors.append(self._rotor(motor))
         self.draft.notes.append(
             "Assumed: thrust goes with the square of the command. In MuJoCo it is commanded directly."
         )
+
+    def _rotor(self, motor: Attributes) -> DraftRotor:
+        gear = np.pad(numbers(motor.get("gear", "1"), "gear"), (0, 6))
+        force, torque = gear[:3], gear[3:6]  # for a control of 1
+        if not force.any():
+            raise InputError(
+                f"{self._path} has no rotors: it is driven by one thrust and by moments. Start from "
+                "`airschool vehicle new`, with its mass."
+            )
+        thrust = np.linalg.norm(force)
+        torque_per_thrust = torque @ force / thrust**2
+        _, most_control = numbers(motor.get("ctrlrange"), "ctrlrange", 2)
+        gain = numbers(motor.get("gainprm", "1"), "gainprm")[0]
+        lag = 0.0
+        if motor.get("dyntype", "").startswith("filter"):
+            lag = float(numbers(motor.get("dynprm", "1"), "dynprm")[0])
+        return DraftRotor(
+            frame=self._sites[motor["site"]] @ transform([0, 0, 0], z_along(force)),
+            anticlockwise=torque_per_thrust < 0,
+            thrust=(0.0, 0.0, thrust * most_control * gain),
+            torque_per_thrust=abs(torque_per_thrust),
+            lag=(lag, lag) if lag else None,
+        )
+
+
+def _is_free(body: Element) -> bool:
+    return body.find("freejoint") is not None or body.find("joint[@type='free']") is not None
 
 
 def _kind(element: Element) -> str:
     return "motor" if element.tag == "general" else element.tag
 
 
-def _moments(kind: str, size: np.ndarray) -> tuple[float, np.ndarray]:
+def _moments(kind: str, size: Float[np.ndarray, "3"]) -> tuple[float, Float[np.ndarray, "3"]]:
     """A solid's volume, and the mean square of each coordinate within it. Sizes are half lengths."""
     if kind == "box":
         return 8 * size.prod(), size**2 / 3
     if kind in ("sphere", "ellipsoid"):
         return 4 / 3 * np.pi * size.prod(), size**2 / 5
     radius, half = size[:2]
-    tube, caps = 2 * np.pi * radius**2 * half, 4 / 3 * np.pi * radius**3 * (kind == "capsule")
+    tube = 2 * np.pi * radius**2 * half
+    caps = 4 / 3 * np.pi * radius**3 if kind == "capsule" else 0.0
+    in_tube = np.array([radius**2 / 4, radius**2 / 4, half**2 / 3])
     in_caps = np.array([0, 0, half**2 + 0.75 * half * radius]) + radius**2 / 5
-    return tube + caps, (tube * np.array([radius**2 / 4, radius**2 / 4, half**2 / 3]) + caps * in_caps) / (
-        tube + caps
-    )
+    return tube + caps, (tube * in_tube + caps * in_caps) / (tube + caps)

@@ -37,5 +37,5 @@ def _read(path: Path) -> Draft:
     if root.tag == "sdf":
         return gazebo.read(root, path, documents)
     if root.tag == "mujoco":
-        return mjcf.Model(root, path, documents).draft
+        return mjcf.read(root, path, documents)
     raise InputError(f"{path} is not URDF, SDF, MJCF or l2f's JSON: it begins with <{root.tag}>.")
