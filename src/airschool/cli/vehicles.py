@@ -3,7 +3,7 @@
 import io
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -13,7 +13,9 @@ from airschool.vehicles import catalogue
 
 if TYPE_CHECKING:
     from airschool.fitting.logs import Log
+    from airschool.fitting.result import FittedValue
     from airschool.vehicles.file import MultirotorFile
+    from airschool.vehicles.form import VehicleFile
 
 app = typer.Typer(help="Look at a vehicle, or make a file for your own.", no_args_is_help=True)
 
@@ -28,7 +30,9 @@ Mapped = Annotated[
 @app.command()
 def show(vehicle: Named, as_json: AsJson = False) -> None:
     """Check a vehicle, and show what follows from its numbers."""
-    _show(_opened(vehicle), [], as_json)
+    from airschool.vehicles import kinds
+
+    _show(kinds.parse(_table(vehicle), vehicle), [], as_json)
 
 
 @app.command()
@@ -43,7 +47,8 @@ def new(
     from airschool.importers.draft import sketched
 
     draft = sketched(out.stem, mass, size, thrust)
-    _keep(draft.finished("your numbers"), draft.notes[1:], out, as_json)
+    file = draft.finished("your numbers")
+    _keep(file, draft.notes[1:], out, as_json)  # The first note says what was read, and nothing was.
 
 
 @app.command("import")
@@ -55,45 +60,52 @@ def import_file(
     """Convert another simulator's vehicle, and say what had to be assumed."""
     from airschool.importers.vehicles import imported
 
-    _keep(*imported(file), out, as_json)
+    vehicle, notes = imported(file)
+    _keep(vehicle, notes, out, as_json)
 
 
 @app.command()
 def fit(
     logs: Logs,
-    out: Out,
+    mass: Annotated[float | None, typer.Option(metavar="KG", help="As flown. No log holds it.")] = None,
+    size: Annotated[
+        float | None, typer.Option(metavar="M", help="Between opposite rotors. Guessed if not given.")
+    ] = None,
     vehicle: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="The starting point, with the right rotor positions.")
-    ] = "crazyflie",
-    mass: Annotated[float | None, typer.Option(help="kg as flown, if not that vehicle's.")] = None,
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="Start from this, in place of a usual X-shaped quadrotor."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="V.toml", help="A new vehicle file. Without it, none is written.")
+    ] = None,
     columns: Mapped = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit thrust, lags, inertia, yaw torque, drag and the centre of mass to flight logs."""
     from airschool.fitting import fit as fitting
+    from airschool.fitting.start import starting_point
 
-    outputs.refuse_taken(out)
-    start = _opened(vehicle, multirotor=True, **{} if mass is None else {"mass": mass})
+    def sketch(mass: float, size: float, thrust: float) -> "MultirotorFile":
+        from airschool.importers.draft import sketched
+
+        return sketched((out or logs[0]).stem, mass, size, thrust).finished("your numbers")
+
+    if out:
+        outputs.refuse_taken(out)
+    start, given = starting_point(_multirotor(vehicle) if vehicle else None, mass, size, sketch)
     log = _log(logs, start, columns)
     result = fitting.fit(start, log)
-    given = f"Given: the rotors of {start.name}, and {start.mass:g} kg. Forces and inertias scale with that."
-    rows = [
-        [
-            name + f" ({unit})" * bool(unit),
-            f"{value:.4g}",
-            "not determined by this log" if error is None else f"{error:.1g}",
-        ]
-        for name, value, error, unit in result.values
-    ]
-    carried = "; ".join(name for name, _, error, _ in result.values if error is None)
-    unknown = [f"Not determined by the log, and so carried over: {carried}."] * bool(carried)
+    notes = [*log.notes, *given, *result.notes]
     if not as_json:
-        printing.table([["", "value", "standard error"], *rows])
+        printing.table([["", "value", "standard error"], *map(_row, result.values)])
     values = {
-        name: {"value": value, "standard_error": error, "unit": unit}
-        for name, value, error, unit in result.values
+        each.name: {"value": each.value, "standard_error": each.standard_error, "unit": each.unit}
+        for each in result.values
     }
-    _keep(result.file, [*log.notes, given, *unknown], out, as_json, fit=values)
+    if out:
+        _keep(result.file, notes, out, as_json, fit=values)
+    else:
+        _show(result.file, [*notes, "No file was written. Give --out V.toml for one."], as_json, fit=values)
 
 
 @app.command()
@@ -111,7 +123,7 @@ def score(
 
     if plot:
         outputs.refuse_taken(plot)
-    file = _opened(vehicle, multirotor=True)
+    file = _multirotor(vehicle)
     result = scoring.score(file, _log(logs, file, columns))
     if as_json:
         print(json.dumps(result))
@@ -121,16 +133,28 @@ def score(
     if plot:
         from airschool.pictures import figures
 
-        figures.of(scoring.charts(result)).savefig(picture := io.BytesIO(), format="png")
+        picture = io.BytesIO()
+        figures.of(scoring.charts(result)).savefig(picture, format="png")
         outputs.write(plot, picture.getvalue(), quietly=as_json)
 
 
-def _opened(vehicle: str, multirotor: bool = False, **changes: float) -> Any:
+def _table(vehicle: str) -> dict[str, Any]:
     from airschool.core import tables
-    from airschool.vehicles import kinds
 
-    table = tables.nest(tables.read_toml(catalogue.find(vehicle))) | changes
-    return kinds.parse(table, vehicle, kinds.MultirotorFile if multirotor else None)
+    return tables.nest(tables.read_toml(catalogue.find(vehicle)))
+
+
+def _multirotor(vehicle: str) -> "MultirotorFile":
+    from airschool.vehicles import kinds
+    from airschool.vehicles.file import MultirotorFile
+
+    return cast(MultirotorFile, kinds.parse(_table(vehicle), vehicle, MultirotorFile))
+
+
+def _row(fitted: "FittedValue") -> list[str]:
+    label = f"{fitted.name} ({fitted.unit})" if fitted.unit else fitted.name
+    error = "not determined by this log" if fitted.standard_error is None else f"{fitted.standard_error:.1g}"
+    return [label, f"{fitted.value:.4g}", error]
 
 
 def _log(paths: list[Path], file: "MultirotorFile", columns: Path | None) -> "Log":
@@ -141,20 +165,22 @@ def _log(paths: list[Path], file: "MultirotorFile", columns: Path | None) -> "Lo
     return Log.joined([Log.read(path, len(file.rotor), layout) for path in paths])
 
 
-def _keep(file: "MultirotorFile", notes: list[str], out: Path, as_json: bool, **more: Any) -> None:
+def _keep(file: "MultirotorFile", notes: list[str], out: Path, as_json: bool, **more: object) -> None:
     outputs.refuse_taken(out)
     file.summary()  # Refuses a vehicle that cannot fly, before anything is written.
     outputs.write(out, file.toml(notes).encode(), quietly=as_json)
     _show(file, notes, as_json, **more)
 
 
-def _show(file: Any, notes: list[str], as_json: bool, **more: Any) -> None:
+def _show(file: "VehicleFile", notes: list[str], as_json: bool, **more: object) -> None:
+    from airschool.vehicles.file import MultirotorFile
+
     summary = file.summary()
     if as_json:
         print(json.dumps({name: value for name, (value, _) in summary.items()} | {"notes": notes} | more))
         return
     printing.quantities(summary)
-    if hasattr(file, "rotor"):
+    if isinstance(file, MultirotorFile):
         printing.rotors([(*rotor.position[:2], rotor.spin) for rotor in file.rotor], file.centre_of_mass)
     for note in notes:
         printing.say(note)

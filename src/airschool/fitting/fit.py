@@ -1,198 +1,211 @@
-"""Fitting a multirotor to a log, by the slopes of our own physics over short windows of it."""
+"""Fitting a multirotor to a log, by the gradients of our own physics over short windows of it."""
 
 import functools
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Int
 
-from airschool.compiling import compiler
-from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError
-from airschool.core.vector import Vector
-from airschool.fitting import replay
-from airschool.fitting.least_squares import Estimate, solve
+from airschool.fitting import plausibility, residuals
+from airschool.fitting.least_squares import Solution, solve
 from airschool.fitting.logs import Log
 from airschool.fitting.parameters import (
+    DRAG_UNIT,
     FORCES,
     INERTIAS,
     MOTORS,
     NAMES,
     RESPONSE,
     TORQUES,
-    Fit,
     Parameters,
     adjusted,
-    described,
+    adjusted_curve,
 )
-from airschool.fitting.replay import Signals
+from airschool.fitting.replay import Signals, Starts
+from airschool.fitting.residuals import WINDOW, Residuals, Stage
+from airschool.fitting.result import Fit, described
+from airschool.fitting.thrust_curve import ThrustCurve
 from airschool.vehicles.file import MultirotorFile
-from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 
-WINDOW = 50  # rows
-MOST_WINDOWS = 10_000
+STRIDE = 3  # rows between windows
+MIN_WINDOWS, MAX_WINDOWS = 60, 10_000
 GROUP = 100  # rows whose windows count as one observation
-DELAY = 3.0  # steps, for a parameter of 1
+MIN_LAG = 0.005  # s; a lag of zero could never be scaled up
+LOW_SPEED = 0.7  # of the usual command; a log that stays above it says nothing of the thrust at rest
+MOST_AT_REST = 0.4  # of the usual thrust; no rotor idles faster, so a log that says so is not believed
 UNEXPLAINED = 0.7  # the share of the variance of quick turns that may be left, for an inertia to count
-
-Stage = Callable[[Multirotor, Parameters, Signals, jax.Array], jax.Array]
+AXIS_PARAMETERS = ({"inertia_x"}, {"inertia_y"}, {"yaw_torque", "inertia_z"})
 
 
 def fit(file: MultirotorFile, log: Log) -> Fit:
     """The mass and the rotors' places are taken as known. The rest of `file` is where the fit starts.
 
     It goes in stages, each on the part of the motion that tells most about its own parameters.
+    Raises `InputError` rather than return a vehicle that could not exist.
     """
-    signals, start = {name: values.astype(np.float32) for name, values in log.signals.items()}, file.build()
-    Handling.of(start)
-    starts = log.starts(WINDOW)[::3]
-    starts = starts[:: 1 + len(starts) // MOST_WINDOWS]
-    if len(starts) < 60:
-        raise InputError("The log has under two seconds of unbroken flight, which is too little to fit.")
-    # A lag of zero could never be scaled up.
-    start = start.replace(lag_rising=max(start.lag_rising, 0.005), lag_falling=max(start.lag_falling, 0.005))
-    left_out, top_speed = ["drag_level", "drag_upward", "drag_height"] * ("velocity" not in signals), None
-    if "rotor_speeds" in signals:
-        start, top_speed = _by_speed(start, file.motor.top_speed, signals["rotor_speeds"][log.usable])
-        signals["rotor_speeds"] /= top_speed
-        left_out += ["lag", "lag_falling", "thrust_slope", "thrust_bend"]
-    hover = float(np.median(signals["rotor_speeds" if top_speed else "commands"][log.usable]))
-    values, errors = dict.fromkeys(NAMES, 0.0), dict.fromkeys(NAMES)
+    fitter = _Fitter(file, log)
+    plausibility.check_rotor_order(fitter.start, fitter.signals, fitter.starts)
+    fitter.fit_forces()
+    if {"rotor_speeds", "commands"} <= fitter.signals.keys():
+        fitter.keep(fitter.solved(residuals.motors, MOTORS))
+    fitter.fit_inertias()
+    fitter.keep(fitter.solved(residuals.slow_turns, TORQUES))
+    vehicle = fitter.vehicle()
+    plausibility.check_vehicle(vehicle, fitter.start)
+    return described(file, vehicle, fitter.speed, fitter.top_speed, fitter.standard_errors)
 
-    def solved(stage: Stage, limits: Mapping[str, float], without: Collection[str] = ()) -> Estimate:
-        chosen = {name: limit for name, limit in limits.items() if name not in without}
-        return solve(_with_changes(stage), chosen, starts // GROUP, values, start, hover, signals, starts)
 
-    def keep(found: Estimate) -> None:
-        values.update(found.values)
-        errors.update(found.errors)
+class _Fitter:
+    """One fit's data, and the parameters that its stages have found so far."""
 
-    keep(solved(_forces, FORCES, left_out))
-    if "velocity" in signals and not top_speed and _refutes(quick := solved(_quick_forces, RESPONSE), values):
-        keep(quick)
-        keep(solved(_forces, FORCES, RESPONSE))
-    if errors["thrust"] is None:
-        raise InputError(
-            "The log does not even determine the thrust. Check the vehicle's mass, and the log's columns "
-            "and units."
+    def __init__(self, file: MultirotorFile, log: Log) -> None:
+        self.signals = {name: values.astype(np.float32) for name, values in log.signals.items()}
+        self.starts = _window_starts(log)
+        self.values = dict.fromkeys(NAMES, 0.0)
+        self.standard_errors: dict[str, float | None] = dict.fromkeys(NAMES)
+        self.fixed: set[str] = set()  # the parameters that this log cannot tell
+        start = file.build()
+        self.start = start.replace(
+            lag_rising=max(start.lag_rising, MIN_LAG), lag_falling=max(start.lag_falling, MIN_LAG)
         )
-    if {"rotor_speeds", "commands"} <= signals.keys():
-        keep(solved(_motors, MOTORS))
-    turning = solved(_quick_turns, INERTIAS)
-    unexplained = _unexplained_axes(values | turning.values, start, hover, signals, starts)
-    roll, pitch, yaw = adjusted(start, hover, values | turning.values).inertia
-    # No flat body has such a yaw inertia, so the little that hints at it in this log is misleading.
-    unexplained += ["inertia_z"] * bool(
-        turning.errors["inertia_z"] and not max(roll, pitch) < yaw < roll + pitch
-    )
-    keep(solved(_quick_turns, INERTIAS, unexplained) if unexplained else turning)
-    keep(solved(_slow_turns, TORQUES, left_out))
-    return described(file, jax.tree.map(float, adjusted(start, hover, values)), hover, top_speed, errors)
+        if "velocity" not in self.signals:
+            self.fixed |= {"drag_level", "drag_upward", "drag_height"}
+        self.top_speed: float | None = None
+        if "rotor_speeds" in self.signals:
+            self.top_speed = file.motor.top_speed or _top_speed(start, log)
+            self.signals["rotor_speeds"] /= self.top_speed
+            self.fixed |= {"thrust_exponent", "thrust_at_rest"}
+        speeds = self.signals["rotor_speeds" if self.top_speed else "commands"][log.usable]
+        self.speed = float(np.median(speeds))
+        plausibility.check_usual_speed(self.speed, measured=bool(self.top_speed))
+        if np.percentile(speeds, 2) > LOW_SPEED * self.speed:
+            self.fixed.add("thrust_at_rest")
+        self.curve = _starting_curve(start, self.speed, square_law=bool(self.top_speed))
+
+    def solved(self, stage: Stage, limits: Mapping[str, float], without: set[str] | None = None) -> Solution:
+        fixed = self.fixed | (without or set())
+        free = {name: limit for name, limit in limits.items() if name not in fixed}
+        data = self.values, self.start, self.curve, self.signals, self.starts
+        return solve(_of_parameters(stage), free, self.starts // GROUP, *data)
+
+    def keep(self, solution: Solution) -> None:
+        self.values.update(solution.values)
+        self.standard_errors.update(solution.standard_errors)
+
+    def vehicle(self, solution: Solution | None = None) -> Multirotor:
+        values = self.values | solution.values if solution else self.values
+        return jax.tree.map(float, adjusted(self.start, self.curve, values))
+
+    def fit_forces(self) -> None:
+        lags = {"lag", "lag_falling"} if self.top_speed else set()  # Measured speeds have lagged already.
+        slow = self.solved(residuals.forces, FORCES, without=lags)
+        if self.curve.at_rest + slow.values.get("thrust_at_rest", 0.0) > MOST_AT_REST:
+            self.fixed.add("thrust_at_rest")
+            slow = self.solved(residuals.forces, FORCES, without=lags)
+        self.keep(slow)
+        if "velocity" in self.signals and not self.top_speed:
+            quick = self.solved(residuals.quick_forces, RESPONSE)
+            if _refutes(quick, self.values):
+                self.keep(quick)
+                self.keep(self.solved(residuals.forces, FORCES, without=set(RESPONSE)))
+        if self.standard_errors["thrust"] is None:
+            raise InputError("The log does not even determine the thrust. Check its columns and units.")
+        self._make_thrust_rise()
+        self._make_drag_resist()
+
+    def _make_thrust_rise(self) -> None:
+        fitted = adjusted_curve(self.curve, self.values)
+        plausibility.check_exponent(float(fitted.exponent))
+        rising = fitted.rising()
+        self.values["thrust_exponent"] = float(rising.exponent - self.curve.exponent)
+        self.values["thrust_at_rest"] = float(rising.at_rest - self.curve.at_rest)
+
+    def _make_drag_resist(self) -> None:
+        """Drag a little below zero is none. Far below, it shows wind or delay, and nothing of the drag."""
+        forward, sideways, upward = map(float, self.start.linear_drag / (DRAG_UNIT * self.start.mass))
+        for name, at_start in ("drag_level", min(forward, sideways)), ("drag_upward", upward):
+            drag = at_start + self.values[name]
+            if drag < -FORCES[name]:
+                self.values[name], self.standard_errors[name] = 0.0, None
+            elif drag < 0:
+                self.values[name] = -at_start
+
+    def fit_inertias(self) -> None:
+        solution = self.solved(residuals.quick_turns, INERTIAS)
+        doubtful = self._unexplained(solution)
+        roll, pitch, yaw = self.vehicle(solution).inertia
+        # No flat body has such a yaw inertia, so the little that hints at it in this log is misleading.
+        if solution.standard_errors["inertia_z"] and not max(roll, pitch) < yaw < roll + pitch:
+            doubtful.add("inertia_z")
+        if any(solution.standard_errors[name] for name in doubtful):
+            solution = self.solved(residuals.quick_turns, INERTIAS, without=doubtful)
+        self.keep(solution)
+
+    def _unexplained(self, solution: Solution) -> set[str]:
+        """A gain fitted to motion that the rotors hardly explain is biased, however small its error."""
+        turns = plausibility.second_difference(self.signals["body_rate"], self.starts)
+        left, whole = np.median(solution.residuals**2, axis=0), np.median(turns**2, axis=0)
+        unexplained = set()
+        for axis, names in enumerate(AXIS_PARAMETERS):
+            if left[axis] >= UNEXPLAINED * whole[axis]:
+                unexplained |= names
+        return unexplained
 
 
 @functools.cache
-def _with_changes(stage: Stage) -> Callable[..., jax.Array]:
-    def residuals(
-        changes: Parameters, known: Parameters, start: Multirotor, hover: Scalar, *data: Any
-    ) -> jax.Array:
-        return stage(adjusted(start, hover, {**known, **changes}), {**known, **changes}, *data)
+def _of_parameters(stage: Stage) -> Callable[..., Residuals]:
+    """A stage's residuals, as a function of the parameters that it is free to change."""
 
-    return residuals
+    def of_parameters(
+        free: Parameters,
+        known: Parameters,
+        start: Multirotor,
+        curve: ThrustCurve,
+        signals: Signals,
+        starts: Starts,
+    ) -> Residuals:
+        parameters = {**known, **free}
+        return stage(adjusted(start, curve, parameters), parameters, signals, starts)
 
-
-def _refutes(quick: Estimate, values: Parameters) -> bool:
-    """Quick forces feel more noise than slow ones, so they are preferred only where those are clearly
-    wrong.
-    """
-    errors = {name: error for name in ("lag", "thrust_slope") if (error := quick.errors[name])}
-    return len(errors) == 2 and any(
-        np.abs(quick.values[name] - values[name]) > 3 * errors[name] for name in errors
-    )
+    return of_parameters
 
 
-def _unexplained_axes(values: Parameters, *data: Any) -> list[str]:
-    """A slope fitted to motion that the rotors hardly explain is biased, however small its standard error."""
-    residuals = compiler.jit(_with_changes(_quick_turns), "none")
-    fitted, unturned = (
-        np.median(
-            np.square(
-                residuals(
-                    {name: values[name] + heavier for name in ("inertia_x", "inertia_y")}, values, *data
-                )
-            ),
-            axis=0,
-        )
-        for heavier in (0.0, 10.0)
-    )
-    axes = ["inertia_x"], ["inertia_y"], ["yaw_torque", "inertia_z"]
-    return [
-        name
-        for names, left in zip(axes, fitted / unturned, strict=True)
-        if left > UNEXPLAINED
-        for name in names
-    ]
+def _window_starts(log: Log) -> Int[np.ndarray, " windows"]:
+    starts = log.starts(WINDOW)[::STRIDE]
+    if len(starts) < MIN_WINDOWS:
+        raise InputError("The log has under two seconds of unbroken flight, which is too little to fit.")
+    return starts[:: 1 + len(starts) // MAX_WINDOWS]
 
 
-def _by_speed(start: Multirotor, top_speed: float | None, speeds: np.ndarray) -> tuple[Multirotor, float]:
-    """Thrust goes with the square of a measured speed. A log cannot tell the top one, so if the file does
-    not either, it is the speed that gives the file's full thrust.
-    """
-    full, share = start.thrust_curve.sum(), start.mass * start.gravity / start.rotors
-    usual = float(np.median((speeds**2).mean(axis=1)))
-    top_speed = top_speed or max(float(usual * full / share) ** 0.5, float(np.percentile(speeds, 99.9)))
-    return start.replace(thrust_curve=Vector(0.0, 0.0, share * top_speed**2 / usual)), top_speed
+def _top_speed(start: Multirotor, log: Log) -> float:
+    """A log cannot tell it. This is the speed, in rad/s, that would give the start's full thrust."""
+    speeds = log.signals["rotor_speeds"][log.usable]
+    hover_squared = np.median((speeds**2).mean(axis=1))
+    thrust_to_weight = start.rotors * start.thrust_curve.sum() / (start.mass * start.gravity)
+    return float(max((hover_squared * thrust_to_weight) ** 0.5, np.percentile(speeds, 99.9)))
 
 
-def _misses(
-    vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array, name: str, *spans: int
-) -> list[jax.Array]:
-    """For each span, how far the changes that our physics predicts, step by step along the logged
-    flight, add up to more than the logged ones.
-    """
-    speeds, rows = replay.halfway_speeds(vehicle, signals), jnp.arange(len(signals["body_rate"]) - 1)
-    # Gyros are filtered, and clocks differ: the rates may be logged up to a few steps late.
-    speeds = jax.vmap(jnp.interp, (None, None, 1), 1)(
-        rows - DELAY * changes["delay"], jnp.arange(len(speeds)), speeds
-    )
-    before, after = replay.logged(signals, rows), replay.logged(signals, rows + 1)
-    misses = replay.errors(replay.stepped(vehicle, before, speeds), after)[name].array()
-    windows = misses[starts[:, None] + jnp.arange(max(spans))]
-    return [windows[:, :span].sum(axis=1) for span in spans]
+def _starting_curve(start: Multirotor, speed: float, square_law: bool) -> ThrustCurve:
+    """It carries the vehicle at the log's usual speed, and has the start's shape if that is sound."""
+    thrust = start.mass * start.gravity / start.thrust_scale.sum()
+    constant, linear, square = start.thrust_curve
+    if square_law or constant + linear * speed + square * speed**2 <= 0:
+        return ThrustCurve(speed, thrust, 2.0, 0.0)
+    curve = ThrustCurve.of(start.thrust_curve, speed)._replace(thrust=thrust)
+    if linear < 0:  # Of a curve that dips, the thrust at rest is an artefact.
+        curve = curve._replace(exponent=float(np.clip(curve.exponent, 1, 2)), at_rest=0.0)
+    return curve
 
 
-def _forces(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:
-    if "velocity" in signals:
-        return jnp.hstack(_misses(vehicle, changes, signals, starts, "velocity", 4, 12))
-    speeds = replay.halfway_speeds(vehicle, signals)
-    lift = vehicle.thrusts(Vector(*(speeds[starts] + speeds[starts + 1]).T / 2)).sum() / vehicle.mass
-    return (lift - signals["accelerometer"][starts + 1, 2])[:, None]
-
-
-def _quick_forces(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:
-    """One span less the next, which cancels a gust. A controller pushes against gusts, so over longer
-    spans its pushes seem to do less than they really do.
-    """
-    first, both = _misses(vehicle, changes, signals, starts, "velocity", 3, 6)
-    return both - 2 * first
-
-
-def _quick_turns(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:
-    """One span less the next, which cancels any slow torque. On real vehicles the air's slow torques
-    far outweigh those that turn them, and would otherwise be mistaken for inertia.
-    """
-    first, both = _misses(vehicle, changes, signals, starts, "body_rate", 3, 6)
-    return both - 2 * first
-
-
-def _slow_turns(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:
-    return _misses(vehicle, changes, signals, starts, "body_rate", WINDOW)[0]
-
-
-def _motors(vehicle: Multirotor, changes: Parameters, signals: Signals, starts: jax.Array) -> jax.Array:
-    """From commands to measured speeds. The wanted speed is a straight line in the motors' voltage."""
-    drive, speeds = signals["commands"] * signals.get("voltage", 1.0), signals["rotor_speeds"]
-    wanted = 1 + changes["offset"] + jnp.exp(changes["gain"]) * (drive / drive[starts].mean() - 1)
-    return (replay.rotor_speeds(vehicle, speeds[starts].mean() * wanted)[1] - speeds)[starts]
+def _refutes(quick: Solution, values: Mapping[str, float]) -> bool:
+    """Quick forces feel more noise than slow ones, so they win only where those are clearly wrong."""
+    deviations = []
+    for name in "lag", "thrust_exponent":
+        error = quick.standard_errors[name]
+        if error is None:
+            return False
+        deviations.append(abs(quick.values[name] - values[name]) / error)
+    return max(deviations) > 3

@@ -1,10 +1,11 @@
 """Which columns of a log hold what, and in which units. Nothing is guessed: a layout is known, or given."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from jaxtyping import Float
 
 from airschool.core import tables
 from airschool.core.errors import InputError, unknown
@@ -20,43 +21,37 @@ QUANTITIES: dict[str, tuple[int | None, dict[str, float]]] = {
     "velocity": (3, {"m/s": 1.0, "cm/s": 1e-2, "mm/s": 1e-3}),
     "body_rate": (3, _TURNING | {"mrad/s": 1e-3}),
     "accelerometer": (3, _FORCE),
-    "commands": (None, {"fraction": 1.0, "percent": 0.01, "uint16": 1 / 65535}),
+    "commands": (None, {"fraction": 1.0, "percent": 0.01, "uint16": 1 / 65535, "us": 1e-3}),
     "rotor_speeds": (None, _TURNING | {"erpm/6": np.pi / 180, "erpm/7": np.pi / 210}),
     "voltage": (1, {"v": 1.0, "mv": 1e-3}),
 }
+_ZEROS = {("commands", "us"): 1000.0}  # the reading that means none, where that is not 0
+SD_CARD = "Crazyflie SD card"
 
 
 class Columns(NamedTuple):
-    names: list[str]  # one that begins with a minus sign is negated
+    names: list[str]
+    signs: list[float]
     scale: float
+    zero: float
+
+    def converted(self, values: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
+        """In SI units, or for commands from 0 to 1."""
+        return (values * self.signs - self.zero) * self.scale
 
 
-Layout = dict[str, Columns]
+Layout: TypeAlias = dict[str, Columns]  # by quantity
+
+
+def column_names(layout: Layout) -> list[str]:
+    return [name for columns in layout.values() for name in columns.names]
 
 
 def parse(table: dict[str, Any], source: str) -> Layout:
-    layout = {}
-    for quantity, entry in table.items():
-        if quantity not in QUANTITIES:
-            raise unknown("quantity", quantity, QUANTITIES)
-        count, units = QUANTITIES[quantity]
-        if (
-            not isinstance(entry, dict)
-            or entry.keys() != {"columns", "unit"}
-            or not isinstance(entry["columns"], list)
-        ):
-            raise InputError(
-                f'In {source}, write {quantity} as {{ columns = ["…"], unit = "{next(iter(units))}" }}.'
-            )
-        if (unit := str(entry["unit"]).lower()) not in units:
-            raise unknown(f"unit of {quantity}", unit, units)
-        if len(entry["columns"]) != (count or max(1, len(entry["columns"]))):
-            raise InputError(f"In {source}, {quantity} needs {count or 'some'} columns.")
-        layout[quantity] = Columns([str(name).strip().lower() for name in entry["columns"]], units[unit])
-    moving = {"position", "quaternion", "velocity"} <= layout.keys() or "accelerometer" in layout
-    if not (
-        moving and {"time", "body_rate"} <= layout.keys() and {"commands", "rotor_speeds"} & layout.keys()
-    ):
+    layout = {quantity: _columns(quantity, entry, source) for quantity, entry in table.items()}
+    has_motion = {"position", "quaternion", "velocity"} <= layout.keys() or "accelerometer" in layout
+    has_motors = "commands" in layout or "rotor_speeds" in layout
+    if not (has_motion and has_motors and {"time", "body_rate"} <= layout.keys()):
         raise InputError(
             f"{source} must give time and body_rate; commands or rotor_speeds; and either the "
             "accelerometer or all of position, quaternion and velocity."
@@ -64,38 +59,64 @@ def parse(table: dict[str, Any], source: str) -> Layout:
     return layout
 
 
+def _columns(quantity: str, entry: object, source: str) -> Columns:
+    if quantity not in QUANTITIES:
+        raise unknown("quantity", quantity, QUANTITIES)
+    count, units = QUANTITIES[quantity]
+    if (
+        not isinstance(entry, dict)
+        or entry.keys() != {"columns", "unit"}
+        or not isinstance(entry["columns"], list)
+    ):
+        raise InputError(
+            f'In {source}, write {quantity} as {{ columns = ["…"], unit = "{next(iter(units))}" }}.'
+        )
+    unit = str(entry["unit"]).lower()
+    if unit not in units:
+        raise unknown(f"unit of {quantity}", unit, units)
+    names = [str(name).strip().lower() for name in entry["columns"]]
+    if not names or (count and len(names) != count):
+        raise InputError(f"In {source}, {quantity} needs {count or 'some'} columns.")
+    return Columns(
+        names=[name.removeprefix("-") for name in names],
+        signs=[-1.0 if name.startswith("-") else 1.0 for name in names],
+        scale=units[unit],
+        zero=_ZEROS.get((quantity, unit), 0.0),
+    )
+
+
 def read(path: Path) -> Layout:
     return parse(tables.nest(tables.read_toml(path)), str(path))
 
 
 def recognised(names: Collection[str], rotors: int, source: str) -> tuple[str, Layout]:
-    for title, layout in _known(rotors).items():
-        if all(name in names for columns in layout.values() for name in columns.names):
+    for title, layout in known(rotors).items():
+        if all(name in names for name in column_names(layout)):
             return title, layout
     raise InputError(
         f"The columns of {source} are in no known layout, so their units are not known. Say what they are "
-        "with "
-        f"--columns FILE.toml. It has: {', '.join(names)[:300] or 'no header'}."
+        f"with --columns FILE.toml. It has: {', '.join(names)[:300] or 'no header'}."
     )
 
 
-def _known(rotors: int) -> dict[str, Layout]:
-    def each(form: str, unit: str, parts: Any = "xyz") -> dict[str, Any]:
+def known(rotors: int) -> dict[str, Layout]:
+    def each(form: str, unit: str, parts: Iterable[str | int] = "xyz") -> dict[str, Any]:
         return {"columns": [form.format(part) for part in parts], "unit": unit}
 
     def one(name: str, unit: str) -> dict[str, Any]:
         return {"columns": [name], "unit": unit}
 
-    motors, attitude = range(1, rotors + 1), {"quaternion": each("q{}", "wxyz", "wxyz")}
-    idsia = attitude | {
+    motors = range(1, rotors + 1)
+    idsia = {
+        "quaternion": each("q{}", "wxyz", "wxyz"),
         "time": one("t", "s"),
         "position": each("{}", "m"),
         "velocity": each("v{}", "m/s"),
         "body_rate": each("w{}", "rad/s"),
     }
-    known = {
-        "airschool": attitude
-        | {
+    described = {
+        "airschool": {
+            "quaternion": each("q{}", "wxyz", "wxyz"),
             "time": one("time_s", "s"),
             "position": each("{}_m", "m"),
             "velocity": each("v{}_m_per_s", "m/s"),
@@ -115,11 +136,11 @@ def _known(rotors: int) -> dict[str, Layout]:
             "body_rate": each("imu_gyro_{}", "rad/s"),
             "commands": each("motor_motor_m{}", "uint16", motors),
         },
-        "Crazyflie SD card": {
+        SD_CARD: {
             "time": one("time", "s"),
             "body_rate": each("gyro.{}", "deg/s"),
             "accelerometer": each("acc.{}", "g"),
             "commands": each("motor.m{}", "uint16", motors),
         },
     }
-    return {title: parse(table, title) for title, table in known.items()}
+    return {title: parse(table, title) for title, table in described.items()}

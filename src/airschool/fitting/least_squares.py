@@ -1,108 +1,147 @@
-"""Robust least squares that knows which of its parameters the data do not determine."""
+"""Robust least squares that knows which of its parameters the data do not determine.
+
+`scipy.optimize.least_squares` cannot rescale its loss as the residuals shrink, and is slower here.
+"""
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from airschool.compiling import compiler
 from airschool.core.errors import InputError
 
-ROUNDS = 40
-PULL = 1.0  # of a weak prior that holds each parameter within about 1 of its start, which is 0
+MAX_ITERATIONS = 40
+MAX_STEP, FINAL_STEP = 0.5, 3e-4  # in any one parameter
+PRIOR_PRECISION = 1.0  # of a weak Gaussian prior that holds each parameter near its start, which is 0
+DEGREES_OF_FREEDOM = 4  # of the Student's t distribution that the residuals are taken to follow
+
+Point: TypeAlias = Float[np.ndarray, " parameters"]
+Free: TypeAlias = Bool[np.ndarray, " parameters"]
+Residuals: TypeAlias = Float[np.ndarray, "windows kinds"]
+Jacobian: TypeAlias = Float[np.ndarray, "windows kinds parameters"]
 
 
-class Estimate(NamedTuple):
+class Solution(NamedTuple):
     values: dict[str, float]
-    errors: dict[str, float | None]  # standard errors; None for a parameter that was left at 0
+    standard_errors: dict[str, float | None]  # None for a parameter that was left at 0
+    residuals: Residuals
+
+
+class _Linearisation(NamedTuple):
+    jacobian: Jacobian
+    residuals: Residuals
+
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.jacobian).all() and np.isfinite(self.residuals).all())
+
+    def scale(self) -> Float[np.ndarray, " kinds"]:
+        """A standard deviation for each kind of residual, which outliers do not move."""
+        return 1.5 * np.median(abs(self.residuals), axis=0) + 1e-6
+
+    def weighted(self, free: Free) -> "_Linearisation":
+        """The ordinary least-squares problem, in the free parameters, with the robust loss's gradient."""
+        scale = self.scale()
+        weights = 1 / (scale * np.sqrt(1 + (self.residuals / scale) ** 2 / DEGREES_OF_FREEDOM))
+        return _Linearisation(self.jacobian[..., free] * weights[..., None], self.residuals * weights)
+
+    def hessian(self) -> Float[np.ndarray, "parameters parameters"]:
+        """Gauss-Newton's, with the prior's."""
+        rows = self.jacobian.reshape(self.residuals.size, -1)
+        return rows.T @ rows + PRIOR_PRECISION * np.eye(rows.shape[1])
+
+    def gradients(self) -> Float[np.ndarray, "windows parameters"]:
+        return np.einsum("wkp,wk->wp", self.jacobian, self.residuals)
 
 
 def solve(
-    residuals: Callable[..., jax.Array], limits: Mapping[str, float], groups: np.ndarray, *data: Any
-) -> Estimate:
-    """`residuals(parameters, *data)` has a row for each window and a column for each kind of error.
+    residuals: Callable[..., Float[Array, "windows kinds"]],
+    limits: Mapping[str, float],
+    groups: Int[np.ndarray, " windows"],
+    *data: PyTree,
+) -> Solution:
+    """Minimises `residuals(parameters, *data)` over the parameters that `limits` names.
 
     A parameter whose standard error passes its limit is left at its start. Windows that overlap or lie
     close are not independent, so the errors are worked out from the scatter between `groups` of them.
     """
-    names, data = [*limits], jax.device_put(data)
-    program = _with_slopes(residuals, tuple(names))
+    names, largest_errors = tuple(limits), np.array(list(limits.values()))
+    program, data = _with_jacobian(residuals, names), jax.device_put(data)
 
-    def evaluate(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slopes, found = program(np.float32(values), *data)
-        return np.asarray(slopes, float), np.asarray(found, float)
+    def linearise(values: Point) -> _Linearisation:
+        jacobian, found = program(values.astype(np.float32), *data)
+        return _Linearisation(np.asarray(jacobian, float), np.asarray(found, float))
 
     values, free = np.zeros(len(names)), np.ones(len(names), bool)
     while True:
-        values, slopes, found = _descend(evaluate, values * free, free)
-        before = free.copy()
-        # The last in `limits` goes first. Fixing it often lets the data determine the others.
-        while (
-            unsure := (errors := _standard_errors(slopes, found, free, groups)) > [*limits.values()]
-        ).any():
-            free[np.flatnonzero(unsure)[-1]] = False
-        if (free == before).all():
-            sure = [float(error) if kept else None for error, kept in zip(errors, free, strict=True)]
-            return Estimate(
-                dict(zip(names, values.tolist(), strict=True)), dict(zip(names, sure, strict=True))
-            )
+        values, optimum = _levenberg_marquardt(linearise, np.where(free, values, 0.0), free)
+        errors = _standard_errors(optimum, free, groups)
+        if (errors <= largest_errors).all():
+            break
+        # The last in `limits` is fixed first, which often lets the data determine the others.
+        while (errors > largest_errors).any():
+            free[np.flatnonzero(errors > largest_errors)[-1]] = False
+            errors = _standard_errors(optimum, free, groups)
+    return Solution(
+        dict(zip(names, values.tolist(), strict=True)),
+        {name: float(errors[place]) if free[place] else None for place, name in enumerate(names)},
+        optimum.residuals,
+    )
 
 
 @functools.lru_cache(maxsize=16)
-def _with_slopes(residuals: Callable[..., jax.Array], names: tuple[str, ...]) -> Any:
-    def both(values: jax.Array, *data: Any) -> tuple[jax.Array, jax.Array]:
+def _with_jacobian(
+    residuals: Callable[..., Array], names: tuple[str, ...]
+) -> Callable[..., tuple[Array, Array]]:
+    def twice(values: Float[Array, " parameters"], *data: PyTree) -> tuple[Array, Array]:
         found = residuals(dict(zip(names, values, strict=True)), *data)
         return found, found
 
-    return compiler.jit(jax.jacfwd(both, has_aux=True), "none")
+    return compiler.jit(jax.jacfwd(twice, has_aux=True), "none")
 
 
-def _descend(
-    evaluate: Callable[[np.ndarray], Any], values: np.ndarray, free: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Levenberg-Marquardt on Student's t loss. Returns the weighted slopes and residuals at the end."""
-    damping, (slopes, found) = 1e-2, evaluate(values)
-    if not (np.isfinite(found).all() and np.isfinite(slopes).all()):
+def _levenberg_marquardt(
+    linearise: Callable[[Point], _Linearisation], values: Point, free: Free
+) -> tuple[Point, _Linearisation]:
+    damping, here = 1e-2, linearise(values)
+    if not here.finite():
         raise InputError(
             "The starting vehicle is too far from the log to fit. Check its mass and rotors, and the "
             "log's units."
         )
-    for _ in range(ROUNDS):
-        scale = 1.5 * np.median(abs(found), axis=0) + 1e-6
-
-        def loss(found: np.ndarray, values: np.ndarray, scale: np.ndarray = scale) -> float:
-            return 4 * np.log1p((found / scale) ** 2 / 4).sum() + PULL * values @ values
-
-        weights = 1 / (scale * np.sqrt(1 + (found / scale) ** 2 / 4))
-        weighted = (slopes * weights[..., None]).reshape(-1, len(values))[:, free]
-        curvature = weighted.T @ weighted + PULL * np.eye(free.sum())
-        step = np.linalg.solve(
-            curvature + damping * np.diag(curvature.diagonal()),
-            weighted.T @ (found * weights).ravel() + PULL * values[free],
-        )
+    for _ in range(MAX_ITERATIONS):
+        weighted, scale = here.weighted(free), here.scale()
+        hessian = weighted.hessian()
+        gradient = weighted.gradients().sum(axis=0) + PRIOR_PRECISION * values[free]
+        step = np.linalg.solve(hessian + damping * np.diag(hessian.diagonal()), gradient)
+        length = abs(step).max(initial=0)
         trial = values.copy()
-        trial[free] -= step / max(1.0, 2 * abs(step).max(initial=0))
-        tried = evaluate(trial)
-        if np.isfinite(tried[0]).all() and loss(tried[1], trial) < loss(found, values):
-            values, (slopes, found), damping = trial, tried, damping / 10
+        trial[free] -= step / max(1.0, length / MAX_STEP)
+        there = linearise(trial)
+        if there.finite() and _loss(there.residuals / scale, trial) < _loss(here.residuals / scale, values):
+            values, here, damping = trial, there, damping / 10
         else:
             damping = max(10 * damping, 1e-3)
-        if abs(step).max(initial=0) < 3e-4:
+        if length < FINAL_STEP:
             break
-    weights = 1 / (scale * np.sqrt(1 + (found / scale) ** 2 / 4))
-    return values, slopes * weights[..., None], found * weights
+    return values, here
 
 
-def _standard_errors(
-    slopes: np.ndarray, found: np.ndarray, free: np.ndarray, groups: np.ndarray
-) -> np.ndarray:
+def _loss(scaled: Residuals, values: Point) -> float:
+    misfit = DEGREES_OF_FREEDOM * np.log1p(scaled**2 / DEGREES_OF_FREEDOM).sum()
+    return misfit + PRIOR_PRECISION * values @ values
+
+
+def _standard_errors(optimum: _Linearisation, free: Free, groups: Int[np.ndarray, " windows"]) -> Point:
     """The sandwich estimate, with the prior's share: a parameter that nothing depends on gets 1."""
-    slopes, errors = slopes[..., free], np.zeros(len(free))
-    flat = slopes.reshape(found.size, -1)
-    inverse = np.linalg.inv(flat.T @ flat + PULL * np.eye(free.sum()))
-    pulls = np.zeros((groups.max() + 1, free.sum()))
-    np.add.at(pulls, groups, np.einsum("wkp,wk->wp", slopes, found))
-    errors[free] = np.sqrt((inverse @ (pulls.T @ pulls + PULL * np.eye(free.sum())) @ inverse).diagonal())
-    return np.where(free, np.maximum(errors, 1e-4), 0.0)
+    weighted = optimum.weighted(free)
+    gradients = np.zeros((groups.max() + 1, free.sum()))
+    np.add.at(gradients, groups, weighted.gradients())
+    inverse = np.linalg.inv(weighted.hessian())
+    covariance = inverse @ (gradients.T @ gradients + PRIOR_PRECISION * np.eye(free.sum())) @ inverse
+    errors = np.zeros(len(free))
+    errors[free] = np.maximum(np.sqrt(covariance.diagonal()), 1e-4)
+    return errors

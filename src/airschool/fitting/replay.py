@@ -1,31 +1,35 @@
 """Flying our physics open loop along a log."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
 
+from airschool.core.arrays import AnyArray
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import ZERO, Vector
 from airschool.fitting.logs import STEP
 from airschool.vehicles.body import Body
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
 
-Signals = Mapping[str, Any]
+Signals: TypeAlias = Mapping[str, Float[AnyArray, "rows _"]]
+Starts: TypeAlias = Int[AnyArray, " windows"]  # the row at which each window begins
+Speeds: TypeAlias = Float[AnyArray, "rows rotors"]  # fractions of the top speed
 
 
-def rotor_speeds(vehicle: Multirotor, commands: jax.Array) -> tuple[jax.Array, jax.Array]:
+def rotor_speeds(vehicle: Multirotor, commands: Speeds) -> tuple[Speeds, Speeds]:
     """In the middle of each row's step, and at its start, from the commands alone."""
 
-    def spin(speeds: Vector, command: jax.Array) -> tuple[Vector, tuple[jax.Array, jax.Array]]:
+    def spin(speeds: Vector, command: Float[AnyArray, " rotors"]) -> tuple[Vector, tuple[Array, Array]]:
         halfway, after = vehicle.spin(speeds, Vector(*command), STEP)
         return after, (halfway.array(), speeds.array())
 
     return jax.lax.scan(spin, Vector(*commands[0]), commands)[1]
 
 
-def halfway_speeds(vehicle: Multirotor, signals: Signals) -> jax.Array:
+def halfway_speeds(vehicle: Multirotor, signals: Signals) -> Speeds:
     """Measured speeds, as fractions of the top one, are used where the log has them."""
     if "rotor_speeds" not in signals:
         return rotor_speeds(vehicle, signals["commands"])[0]
@@ -33,7 +37,7 @@ def halfway_speeds(vehicle: Multirotor, signals: Signals) -> jax.Array:
     return (speeds + jnp.concatenate([speeds[1:], speeds[-1:]])) / 2
 
 
-def logged(signals: Signals, rows: Any) -> Body:
+def logged(signals: Signals, rows: Int[AnyArray, "..."]) -> Body:
     """With the IMU alone, the vehicle is taken to be level and at rest in the air."""
     rate = Vector(*jnp.unstack(signals["body_rate"][rows], axis=-1))
     if "velocity" not in signals:
@@ -44,7 +48,7 @@ def logged(signals: Signals, rows: Any) -> Body:
     return Body(Vector(*position), Quaternion(*attitude), Vector(*velocity), rate)
 
 
-def stepped(vehicle: Multirotor, body: Body, speeds: jax.Array) -> Body:
+def stepped(vehicle: Multirotor, body: Body, speeds: Speeds) -> Body:
     """A batch of bodies one step later, with their rotors turning at these speeds throughout."""
     direct = vehicle.replace(lag_rising=0.0, lag_falling=0.0)
 
@@ -55,11 +59,11 @@ def stepped(vehicle: Multirotor, body: Body, speeds: jax.Array) -> Body:
 
 
 def predicted(
-    vehicle: Multirotor, signals: Signals, speeds: jax.Array, starts: jax.Array, steps: tuple[int, ...]
+    vehicle: Multirotor, signals: Signals, speeds: Speeds, starts: Starts, steps: tuple[int, ...]
 ) -> Body:
     """The body after each of these numbers of steps, indexed by that and then by start."""
 
-    def step(body: Body, ahead: jax.Array) -> tuple[Body, Body]:
+    def step(body: Body, ahead: Int[Array, ""]) -> tuple[Body, Body]:
         after = stepped(vehicle, body, speeds[starts + ahead])
         return after, after
 

@@ -1,16 +1,19 @@
 """How well a vehicle file predicts a flight that it was not fitted to."""
 
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
 from airschool.compiling import compiler
 from airschool.core.errors import InputError
 from airschool.fitting import replay
 from airschool.fitting.logs import STEP, Log
 from airschool.pictures.charts import Chart, Series
+from airschool.vehicles.body import Body
 from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.multirotor import Multirotor
 
@@ -38,11 +41,14 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
     vehicle = file.build()
     signals = jax.device_put({name: values.astype(np.float32) for name, values in signals.items()})
     speeds = compiler.jit(replay.halfway_speeds, "none")(vehicle, signals)
-    blocks = np.resize(starts, (-(-len(starts) // BLOCK), BLOCK))
-    found = [compiler.jit(_sizes, "none")(vehicle, signals, speeds, block) for block in blocks]
-    means = jax.tree.map(
-        lambda *parts: np.hstack(parts)[:, : len(starts)].mean(axis=1, dtype=float).tolist(), *found
-    )
+    # The last block is filled up with repeats, so that one program serves them all.
+    blocks = np.resize(starts, (math.ceil(len(starts) / BLOCK), BLOCK))
+    found = [compiler.jit(_error_norms, "none")(vehicle, signals, speeds, block) for block in blocks]
+
+    def mean(*parts: Float[Array, "horizons block"]) -> list[float]:
+        return np.hstack(parts)[:, : len(starts)].mean(axis=1, dtype=float).tolist()
+
+    means = jax.tree.map(mean, *found)
     names = [*UNITS] if "velocity" in signals else ["body_rate"]
     return {
         "seconds": [round(steps * STEP, 2) for steps in STEPS],
@@ -53,32 +59,30 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
     }
 
 
-def _sizes(
-    vehicle: Multirotor, signals: replay.Signals, speeds: jax.Array, starts: jax.Array
-) -> dict[str, dict[str, jax.Array]]:
+def _error_norms(
+    vehicle: Multirotor, signals: replay.Signals, speeds: replay.Speeds, starts: replay.Starts
+) -> dict[str, dict[str, Float[Array, "horizons windows"]]]:
     truth = replay.logged(signals, starts + jnp.array(STEPS)[:, None])
-    bodies = {
-        "physics": replay.predicted(vehicle, signals, speeds, starts, STEPS),
-        "hold_still": replay.logged(signals, starts),
-    }
-    sizes = {
-        who: {name: error.norm(0.0) for name, error in replay.errors(body, truth).items()}
-        for who, body in bodies.items()
-    }
+
+    def norms(body: Body) -> dict[str, Array]:
+        found = {name: jnp.asarray(error.norm(0.0)) for name, error in replay.errors(body, truth).items()}
+        found["attitude"] = 2 * jnp.arcsin(jnp.minimum(found["attitude"] / 2, 1.0))
+        return found
+
     return {
-        who: each | {"attitude": 2 * jnp.arcsin(jnp.minimum(each["attitude"] / 2, 1.0))}
-        for who, each in sizes.items()
+        "physics": norms(replay.predicted(vehicle, signals, speeds, starts, STEPS)),
+        "hold_still": norms(replay.logged(signals, starts)),
     }
 
 
 def table(result: dict[str, Any]) -> list[list[str]]:
     rows = [["mean error", "ahead", *(who.replace("_", " ") for who in PREDICTORS)]]
     for name, unit in result["units"].items():
-        for place in map(STEPS.index, REPORTED):
-            errors = (f"{result[who][name][place]:.4f}" for who in PREDICTORS)
-            rows.append(
-                [f"{name.replace('_', ' ')} ({unit})" * (not place), f"{result['seconds'][place]} s", *errors]
-            )
+        for steps in REPORTED:
+            place = STEPS.index(steps)
+            label = f"{name.replace('_', ' ')} ({unit})" if steps == REPORTED[0] else ""
+            errors = [f"{result[who][name][place]:.4f}" for who in PREDICTORS]
+            rows.append([label, f"{result['seconds'][place]} s", *errors])
     return rows
 
 

@@ -3,50 +3,59 @@
 import re
 import struct
 import zlib
+from collections.abc import Collection
 
 import numpy as np
+from jaxtyping import Float, Shaped
 
 from airschool.core.errors import InputError
 
 MAGIC = b"\xbc"
-_TYPES = dict(
-    zip(
-        "bBhHiIlLqQefd",
-        ("i1", "u1", "i2", "u2", "i4", "u4", "i4", "u4", "i8", "u8", "f2", "f4", "f8"),
-        strict=True,
-    )
-)
+FIXED_RATE = "fixedFrequency"  # the firmware's name for the event that it writes on a timer
+_CLOCKS = {1: ("<u4", 1e-3), 2: ("<u8", 1e-6)}  # for each version, its type and its tick in seconds
+_TYPE_LETTERS = "bBhHiIlLqQefd"  # those of `struct`
 
 
-def decode(content: bytes, source: str) -> dict[str, np.ndarray]:
-    """The columns of the event that occurs most, with its `time` in seconds."""
+def decode(
+    content: bytes, source: str, wanted: Collection[str] = ()
+) -> dict[str, Float[np.ndarray, " rows"]]:
+    """The columns of one event, with its `time` in seconds.
+
+    It is the one with the most `wanted` columns. Among equals, the fixed-rate one wins, then the commonest.
+    """
     if len(content) < 9 or zlib.crc32(content[:-4]) != int.from_bytes(content[-4:], "little"):
         raise InputError(
             f"{source} is cut off or damaged: its checksum does not match. Stop logging before switching off."
         )
     try:
-        return _columns(content[:-4])
+        (version,) = struct.unpack_from("<H", content, 1)
+        clock, tick = _CLOCKS[version]
+        events = _events(content[:-4], clock)
     except (struct.error, ValueError, KeyError):
         raise InputError(f"{source} is not a Crazyflie SD-card log of version 1 or 2.") from None
+    if not events:
+        raise InputError(f"The SD-card log {source} holds no records.")
+
+    def merit(event: str) -> tuple[int, bool, int]:
+        names = events[event].dtype.names or ()
+        return sum(name in wanted for name in names), event == FIXED_RATE, len(events[event])
+
+    records = events[max(events, key=merit)]
+    with np.errstate(invalid="ignore"):
+        columns = {name: records[name].astype(float) for name in records.dtype.names or ()}
+    columns["time"] *= tick
+    return columns
 
 
-def _columns(content: bytes) -> dict[str, np.ndarray]:
-    version, count = struct.unpack_from("<HH", content, 1)
-    clock, tick = {1: ("<u4", 1e-3), 2: ("<u8", 1e-6)}[version]
-    place, forms = 5, {}
+def _events(content: bytes, clock: str) -> dict[str, Shaped[np.ndarray, " records"]]:
+    """The records of each event that occurs, by its name."""
+    (count,) = struct.unpack_from("<H", content, 3)
+    place, names, forms = 5, {}, {}
     for _ in range(count):
         (event,) = struct.unpack_from("<H", content, place)
-        place = content.index(0, place + 2) + 1
-        (variables,), fields = struct.unpack_from("<H", content, place), [("time", clock)]
-        place += 2
-        for _ in range(variables):
-            end = content.index(0, place)
-            if not (named := re.fullmatch(r"(.+)\((.)\)", content[place:end].decode())):
-                raise ValueError
-            fields.append((named[1].lower(), "<" + _TYPES[named[2]]))
-            place = end + 1
-        forms[event] = np.dtype(fields)
-    records: dict[int, bytearray] = {event: bytearray() for event in forms}
+        names[event], place = _text(content, place + 2)
+        forms[event], place = _form(content, place, clock)
+    records = {event: bytearray() for event in forms}
     while place < len(content):
         (event,) = struct.unpack_from("<H", content, place)
         end = place + 2 + forms[event].itemsize
@@ -54,8 +63,26 @@ def _columns(content: bytes) -> dict[str, np.ndarray]:
             raise ValueError
         records[event] += content[place + 2 : end]
         place = end
-    rows = max((np.frombuffer(records[event], form) for event, form in forms.items()), key=len)
-    with np.errstate(invalid="ignore"):
-        return {name: rows[name].astype(float) for name in rows.dtype.names or ()} | {
-            "time": rows["time"] * tick
-        }
+    return {names[event]: np.frombuffer(data, forms[event]) for event, data in records.items() if data}
+
+
+def _form(content: bytes, place: int, clock: str) -> tuple[np.dtype, int]:
+    """The type of an event's records, and the place after its description."""
+    (variables,) = struct.unpack_from("<H", content, place)
+    place += 2
+    fields = [("time", clock)]
+    for _ in range(variables):
+        variable, place = _text(content, place)
+        match = re.fullmatch(rf"(.+)\(([{_TYPE_LETTERS}])\)", variable)
+        if not match:
+            raise ValueError
+        # A long has four bytes in the file, and perhaps eight in NumPy.
+        letter = match[2].replace("l", "i").replace("L", "I")
+        fields.append((match[1].lower(), f"<{letter}"))
+    return np.dtype(fields), place
+
+
+def _text(content: bytes, place: int) -> tuple[str, int]:
+    """A string that ends with a zero, and the place after it."""
+    end = content.index(0, place)
+    return content[place:end].decode(), end + 1

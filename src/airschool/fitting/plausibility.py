@@ -1,0 +1,146 @@
+"""Refusing a fit that no real vehicle could give, and naming its likely cause."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from airschool.core.arrays import Scalar
+from airschool.core.errors import InputError
+from airschool.fitting.logs import STEP
+from airschool.fitting.residuals import QUICK, WINDOW
+from airschool.fitting.units import Logged
+from airschool.vehicles.handling import Handling
+from airschool.vehicles.multirotor import Multirotor
+
+LEAST_USUAL_SPEED = 0.04
+EXPONENTS = 0.5, 4.0
+MOST_THRUST_TO_WEIGHT = 25.0  # The 5-inch racer has 11.
+INERTIA = 0.01, 1.5  # over mass times arm squared, which is what all the mass would give at the rotors
+MOST_LAG = 0.5  # s
+MOST_DRAG = 3.0  # 1/s, over the mass: it would fall no faster than 3 m/s
+MOST_YAW_TORQUE = 1.0  # arms
+MOST_DRAG_HEIGHT = 5.0  # arms; it also stands for the blades' flapping, so it may be above the rotors
+DELAYS = range(-2, 7)  # steps by which the body rate may be logged later than the motors
+
+_COMMANDS = 'Check the unit of the commands: pulses of 1000 to 2000 µs need unit = "us".'
+_SPEEDS = "Check the unit of the rotor speeds, and the vehicle's `motor.top_speed`."
+_TURNS = "Check the unit of body_rate, and the distances between the rotors."
+_CLOCK = "Check the unit of the time, and that the motors and the sensors share a clock."
+_AIR = "Check the unit of the velocity, and fly in still air."
+_FRAMES = "The body's axes must be forward, left and up, and the world's z up."
+
+
+class _Figure(NamedTuple):
+    value: Scalar
+    least: float
+    most: float
+    unit: str
+    remedy: str
+
+
+def check_usual_speed(speed: float, measured: bool) -> None:
+    if not LEAST_USUAL_SPEED < speed < 1:
+        raise InputError(
+            f"In this log the vehicle flies with its rotors at {speed:.1%} of full speed, as none can. "
+            f"{_SPEEDS if measured else _COMMANDS}"
+        )
+
+
+def check_exponent(exponent: float) -> None:
+    if not EXPONENTS[0] <= exponent <= EXPONENTS[1]:
+        raise InputError(
+            f"In this log the thrust goes with the command to the power of {exponent:.2g}, and a rotor's "
+            f"goes with 1 to 2. A command of 0 must stop the rotor. {_COMMANDS} {_FRAMES}"
+        )
+
+
+def check_vehicle(vehicle: Multirotor, start: Multirotor) -> None:
+    """A value near the start's always passes, as some simulators' vehicles are themselves impossible."""
+    before = _figures(start)
+    for name, (value, least, most, unit, remedy) in _figures(vehicle).items():
+        near_start = before[name].value / 2 <= value <= before[name].value * 2
+        if not (least <= value <= most or near_start):
+            amount = f"{value:.4g} {unit}".strip()
+            raise InputError(
+                f"The fit gives a {name} of {amount}, where such a vehicle has {least:.2g} to {most:.2g}. "
+                f"{remedy}"
+            )
+    thrust = vehicle.thrust_curve.sum() * vehicle.thrust_scale.sum()
+    thrust_to_weight = thrust / (vehicle.mass * vehicle.gravity)
+    if not 1 < thrust_to_weight <= MOST_THRUST_TO_WEIGHT:
+        raise InputError(
+            f"The fit gives a thrust to weight of {thrust_to_weight:.4g}, where a vehicle has 1 to "
+            f"{MOST_THRUST_TO_WEIGHT:g}. {_COMMANDS} Check the units of the other columns too."
+        )
+    try:
+        Handling.of(vehicle)
+    except InputError as error:
+        raise InputError(f"The fitted vehicle could not fly. {error}") from None
+
+
+def _figures(vehicle: Multirotor) -> dict[str, _Figure]:
+    mass, arm = float(vehicle.mass), float(vehicle.arm)
+    least_inertia, most_inertia = (share * mass * arm**2 for share in INERTIA)
+    lag = max(float(vehicle.lag_rising), float(vehicle.lag_falling))
+    drag = max(0.0, *map(float, vehicle.linear_drag))
+    drag_height = abs(float(vehicle.drag_height or 0.0))
+    return {
+        "roll inertia": _Figure(vehicle.inertia.x, least_inertia, most_inertia, "kg m²", _TURNS),
+        "pitch inertia": _Figure(vehicle.inertia.y, least_inertia, most_inertia, "kg m²", _TURNS),
+        "yaw torque": _Figure(abs(float(vehicle.yaw_per_thrust.x)), 0.0, MOST_YAW_TORQUE * arm, "m", _TURNS),
+        "motor lag": _Figure(lag, 0.0, MOST_LAG, "s", _CLOCK),
+        "drag": _Figure(drag, 0.0, MOST_DRAG * mass, "N s/m", _AIR),
+        "height of the drag": _Figure(drag_height, 0.0, MOST_DRAG_HEIGHT * arm, "m", _AIR),
+    }
+
+
+def check_rotor_order(vehicle: Multirotor, signals: Logged, starts: Int[np.ndarray, " windows"]) -> None:
+    """Refuses a log whose turns follow its motors closely, but not as the vehicle's layout has them."""
+    impulses, rates = _impulses(vehicle, signals), signals["body_rate"]
+    rows = starts - min(DELAYS)
+    pushes = second_difference(impulses, rows)
+    layout = np.array([vehicle.rotor_y.parts, (-vehicle.rotor_x).parts, vehicle.yaw_per_thrust.parts]).T
+    # For each delay and axis: the correlation with the best mix of the motors, and with the layout's.
+    best, given = np.zeros((2, len(DELAYS), 3))
+    for place, delay in enumerate(DELAYS):
+        turns = second_difference(rates, rows + delay)
+        sizes = np.linalg.norm(turns, axis=1)
+        calm = sizes <= np.percentile(sizes, 95)  # One crash would outweigh all the rest.
+        mix = np.linalg.lstsq(pushes[calm], turns[calm], rcond=1e-3)[0]
+        best[place] = _correlations(pushes[calm] @ mix, turns[calm])
+        given[place] = _correlations(pushes[calm] @ layout, turns[calm])
+    possible = best.max(axis=0)
+    wrong = (possible > 0.5) & (given.max(axis=0) < 0.7 * possible)
+    if wrong.any():
+        axes = " and ".join(np.array(["roll", "pitch", "yaw"])[wrong])
+        raise InputError(
+            f"In this log the motors do not turn the vehicle in {axes} as its layout says. Check their "
+            "order and spins, and the signs of body_rate. Unless --vehicle says otherwise, the order is "
+            f"front right (anticlockwise), rear right, rear left, front left. {_FRAMES} {_CLOCK}"
+        )
+
+
+def second_difference(
+    values: Float[np.ndarray, "rows columns"], starts: Int[np.ndarray, " windows"]
+) -> Float[np.ndarray, "windows columns"]:
+    """The change over one quick span, less that over the span before."""
+    return values[starts + 2 * QUICK] - 2 * values[starts + QUICK] + values[starts]
+
+
+def _impulses(vehicle: Multirotor, signals: Logged) -> Float[np.ndarray, "rows rotors"]:
+    """Each rotor's speed, summed over the rows before: roughly its impulse, in no particular unit."""
+    if "rotor_speeds" in signals:
+        speeds = signals["rotor_speeds"].astype(float)
+    else:
+        response = np.exp(-np.arange(WINDOW) * STEP / float(vehicle.lag_rising))
+        changes = signals["commands"] - signals["commands"][0]
+        speeds = np.column_stack([np.convolve(column, response)[: len(column)] for column in changes.T])
+    return np.cumsum(speeds, axis=0) - speeds
+
+
+def _correlations(
+    first: Float[np.ndarray, "windows 3"], second: Float[np.ndarray, "windows 3"]
+) -> Float[np.ndarray, "3"]:
+    lengths = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
+    return (first * second).sum(axis=0) / (lengths + 1e-30)

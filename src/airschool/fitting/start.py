@@ -1,0 +1,100 @@
+"""The vehicle that a fit starts from. No log holds a mass or a size, so these come from the user."""
+
+from collections.abc import Callable
+
+from airschool.core.errors import InputError
+from airschool.vehicles.body import GRAVITY
+from airschool.vehicles.file import MultirotorFile
+
+# m between opposite rotors at 1 kg. Sizes go as the cube root of mass: the Crazyflie, the 5-inch racer and
+# the X500 have 0.30, 0.27 and 0.39.
+USUAL_SIZE = 0.3
+MOST_RATIO = 4.0  # between a size and the usual one, or between a mass and its vehicle's
+USUAL_THRUST_TO_WEIGHT = 2.0
+GUESSED = {"inertia": 0.5, "lag": 0.5, "drag": 0.5}  # the uncertainty of what follows from mass and size
+_SCALING = "Forces and inertias scale with those."
+
+
+def starting_point(
+    vehicle: MultirotorFile | None,
+    mass: float | None,
+    size: float | None,
+    sketch: Callable[[float, float, float], MultirotorFile],
+) -> tuple[MultirotorFile, list[str]]:
+    """The vehicle, and notes of what was given and assumed.
+
+    `sketch` makes a usual quadrotor from a mass, a size and one rotor's full thrust.
+    """
+    for option, value in ("--mass", mass), ("--size", size):
+        if value is not None and not 0 < value < 1e4:
+            raise InputError(f"{option} must be above zero and below 10,000. It is in SI units: kg or m.")
+    if vehicle is not None:
+        return _from_vehicle(vehicle, mass or vehicle.mass, size)
+    if mass is None:
+        raise InputError(
+            "No log holds the vehicle's mass or size. Give --mass KG, as flown, and --size M, the distance "
+            "between opposite rotors. Or give --vehicle NAME|FILE."
+        )
+    if size is None:
+        size = _usual_size(mass)
+        notes = [
+            f"Given: {mass:g} kg. Forces and inertias scale with that.",
+            f"Assumed: a size of {size:.3g} m between opposite rotors, as is usual for that mass. The "
+            "rotors' positions, the inertias, the yaw torque, the centre of mass and the height of the drag "
+            "rest on it; the thrust, lags and drag do not. Measure it, and give --size.",
+        ]
+    else:
+        _check_size(mass, size)
+        notes = [f"Given: {mass:g} kg, and {size:g} m between opposite rotors. {_SCALING}"]
+    notes.append(
+        "Assumed: a square X-shaped quadrotor, with its motors in the order front right (anticlockwise), "
+        "rear right, rear left, front left. What is carried over is that of a usual one."
+    )
+    table = sketch(mass, size, USUAL_THRUST_TO_WEIGHT * mass * GRAVITY / 4).model_dump()
+    return MultirotorFile.parse(table | {"uncertainty": GUESSED}, "the starting vehicle"), notes
+
+
+def _from_vehicle(
+    vehicle: MultirotorFile, mass: float, size: float | None
+) -> tuple[MultirotorFile, list[str]]:
+    table = vehicle.model_dump()
+    table["mass"] = mass
+    heavier = mass / vehicle.mass
+    if size is None:
+        if not 1 / MOST_RATIO <= heavier <= MOST_RATIO:
+            raise InputError(
+                f"{vehicle.name} weighs {vehicle.mass:g} kg, so its rotors do not suit {mass:g} kg. Check "
+                "that --mass is in kg, or give --size M, the distance between opposite rotors."
+            )
+        note = f"Given: the rotors of {vehicle.name}, and {mass:g} kg. {_SCALING}"
+        return MultirotorFile.parse(table, vehicle.name), [note]
+    _check_size(mass, size)
+    larger = size / (2 * float(vehicle.build().arm))
+
+    def scaled(values: tuple[float, ...], factor: float) -> list[float]:
+        return [value * factor for value in values]
+
+    table["inertia"] = scaled(vehicle.inertia, heavier * larger**2)
+    table["centre_of_mass"] = scaled(vehicle.centre_of_mass, larger)
+    table["motor"] |= {
+        "thrust": scaled(vehicle.motor.thrust, heavier),
+        "torque_per_thrust": vehicle.motor.torque_per_thrust * larger,
+    }
+    table["drag"] |= {"linear": scaled(vehicle.drag.linear, heavier), "height": vehicle.drag.height * larger}
+    for rotor in table["rotor"]:
+        rotor["position"] = scaled(rotor["position"], larger)
+    note = f"Given: {vehicle.name}, scaled to {mass:g} kg and {size:g} m between opposite rotors. {_SCALING}"
+    return MultirotorFile.parse(table, vehicle.name), [note]
+
+
+def _usual_size(mass: float) -> float:
+    return USUAL_SIZE * mass ** (1 / 3)
+
+
+def _check_size(mass: float, size: float) -> None:
+    usual = _usual_size(mass)
+    if not 1 / MOST_RATIO <= size / usual <= MOST_RATIO:
+        raise InputError(
+            f"A multirotor of {mass:g} kg is about {usual:.2g} m between opposite rotors, not {size:g}. "
+            "Give --mass in kg and --size in m. For so unusual a vehicle, give its file as --vehicle."
+        )
