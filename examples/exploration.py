@@ -6,26 +6,28 @@ tries anything at random may find that keeping the robot in the arena is safer t
 python examples/exploration.py [SEEDS [ITERATIONS]]
 """
 
-import sys
+import argparse
 import tempfile
 
 import airschool
 
-seeds, iterations = (int(text) for text in [*sys.argv[1:], *("10", "1000")[len(sys.argv) - 1 :]])
-PLAIN = {
-    "task.shaping": 0.0,
-    "task.caution": 0.0,
-    "learner.iterations": iterations,
-    "learner.last_epsilon": 0.0,
-}
+parser = argparse.ArgumentParser()
+parser.add_argument("seeds", nargs="?", type=int, default=10)
+parser.add_argument("iterations", nargs="?", type=int, default=1000)
+arguments = parser.parse_args()
 
 for name, first_epsilon in ("epsilon 0", 0.0), ("epsilon from 1 to 0", 1.0):
     print(f"{name}: % of games that end green, over a wrong edge, and with the robot still there")
-    for seed in range(seeds):
+    settings = {
+        "task.shaping": 0.0,
+        "task.caution": 0.0,
+        "learner.iterations": arguments.iterations,
+        "learner.first_epsilon": first_epsilon,
+        "learner.last_epsilon": 0.0,
+    }
+    for seed in range(arguments.seeds):
         with tempfile.TemporaryDirectory() as folder:
-            settings = PLAIN | {"learner.first_epsilon": first_epsilon}
-            score = airschool.train("herd-one", seed=seed, settings=settings, out=folder).kept("evaluation")[
-                "policy"
-            ]
+            run = airschool.train("herd-one", seed=seed, settings=settings, out=folder)
+            score = run.kept("evaluation")["policy"]
         green, wrong = 100 * score["green_exits"], 100 * score["other_exits"]
         print(f"  seed {seed}: {green:5.1f} {wrong:5.1f} {abs(100 - green - wrong):5.1f}", flush=True)

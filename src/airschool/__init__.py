@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from airschool.core.rotation import Quaternion
     from airschool.core.scene import Panel, Scene, Shape, cylinder, ring, rows
     from airschool.core.settings import setting
+    from airschool.core.trees import select
     from airschool.core.vector import Vector
     from airschool.drones.drone import Drone
+    from airschool.drones.rewards import RewardWeights
     from airschool.drones.throw import Throw
     from airschool.learners.learner import Learner
     from airschool.nets.layers import Network
+    from airschool.nets.policy import Policy
     from airschool.nets.sets import Items
     from airschool.rollout.adjoint import reward_gradient
     from airschool.rollout.fleet import collect, empty_fleet
@@ -31,8 +34,8 @@ if TYPE_CHECKING:
     from airschool.runs.run import Run, load, train
     from airschool.sensors.readings import Noise, Target
     from airschool.sweeps.study import resume_sweep, sweep
-    from airschool.tasks.baseline import Baseline
-    from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
+    from airschool.tasks.baseline import Baseline, Filtered
+    from airschool.tasks.drone_task import DroneTask, Flight
     from airschool.tasks.hover import Hover
     from airschool.tasks.recipes import drone_recipes
     from airschool.tasks.task import Task
@@ -51,11 +54,14 @@ _PUBLIC = {
     "core.rotation": ["Quaternion"],
     "core.scene": ["Panel", "Scene", "Shape", "cylinder", "ring", "rows"],
     "core.settings": ["setting"],
+    "core.trees": ["select"],
     "core.vector": ["Vector"],
     "drones.drone": ["Drone"],
+    "drones.rewards": ["RewardWeights"],
     "drones.throw": ["Throw"],
     "learners.learner": ["Learner"],
     "nets.layers": ["Network"],
+    "nets.policy": ["Policy"],
     "nets.sets": ["Items"],
     "rollout.adjoint": ["reward_gradient"],
     "rollout.fleet": ["collect", "empty_fleet"],
@@ -64,8 +70,8 @@ _PUBLIC = {
     "runs.run": ["Run", "load", "train"],
     "sensors.readings": ["Noise", "Target"],
     "sweeps.study": ["resume_sweep", "sweep"],
-    "tasks.baseline": ["Baseline"],
-    "tasks.drone_task": ["DroneTask", "Flight", "RewardWeights"],
+    "tasks.baseline": ["Baseline", "Filtered"],
+    "tasks.drone_task": ["DroneTask", "Flight"],
     "tasks.hover": ["Hover"],
     "tasks.recipes": ["drone_recipes"],
     "tasks.task": ["Task"],

@@ -53,20 +53,14 @@ class Guided(Controller):
 
 
 class Each(Controller):
-    """The same controller for each of several vehicles, whose readings are the fields `names`.
-
-    The command is a tuple of theirs.
-    """
+    """The same controller for each of several vehicles. The readings and the command are lists of theirs."""
 
     inner: Controller
-    names: tuple[str, ...] = eqx.field(static=True)
+    count: int = eqx.field(static=True)
 
-    def initial_memory(self) -> Memory:
-        return tuple(self.inner.initial_memory() for _ in self.names)
+    def initial_memory(self) -> list[Memory]:
+        return [self.inner.initial_memory() for _ in range(self.count)]
 
-    def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Command]:
-        own = zip(memory, self.names, strict=True)
-        memories, commands = zip(
-            *(self.inner.act(kept, getattr(readings, name)) for kept, name in own), strict=True
-        )
-        return memories, commands
+    def act(self, memory: list[Memory], readings: list[Sensed]) -> tuple[list[Memory], list[Command]]:
+        answers = [self.inner.act(kept, own) for kept, own in zip(memory, readings, strict=True)]
+        return [kept for kept, _ in answers], [command for _, command in answers]

@@ -4,7 +4,6 @@ import abc
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-import equinox as eqx
 from jax import Array
 from jaxtyping import Float
 
@@ -20,6 +19,7 @@ from airschool.core.scene import Scene, Shape, rows
 from airschool.core.settings import group, setting
 from airschool.core.vector import UP, Vector
 from airschool.drones.drone import TRACES, Drone, DroneState
+from airschool.drones.rewards import RewardWeights
 from airschool.sensors.readings import DroneReadings, Target
 from airschool.tasks.recipes import drone_recipes
 from airschool.tasks.task import Recipes, Task
@@ -41,18 +41,6 @@ class Flight(Record):
         if "body" in changes:
             others["drone"] = others.get("drone", self.drone)._replace(body=changes["body"])
         return super().__or__(others)
-
-
-class RewardWeights(eqx.Module):
-    """Costs are rounded lengths, not squares: their pull does not fade near the target."""
-
-    alive: float = setting(2.0, "Paid for every step, so that ending early does not pay.", ge=0, le=1000)
-    position: float = setting(1.0, "Cost of the distance to the target.", "1/m", ge=0, le=1000)
-    near: float = setting(0.0, "Paid in full at the target, and half at 10 cm.", ge=0, le=1000)
-    velocity: float = setting(0.15, "Cost of the error in velocity.", "s/m", ge=0, le=1000)
-    tilt: float = setting(0.4, "Cost of one minus the cosine of the tilt.", ge=0, le=1000)
-    spin: float = setting(0.035, "Cost of the body rate.", "s/rad", ge=0, le=1000)
-    jitter: float = setting(0.14, "Cost of changing the thrusts, relative to hover.", ge=0, le=1000)
 
 
 class DroneTask(Task):
@@ -96,16 +84,7 @@ class DroneTask(Task):
         return self.drone.sense(state.drone, random, self.target(state))
 
     def rewards(self, before: State, command: Vector, after: State) -> dict[str, Scalar]:
-        distance = self.error(after).norm(0.006)
-        return {
-            "alive": self.reward.alive,
-            "position": -self.reward.position * distance,
-            "near": self.reward.near * 0.1 / (0.1 + distance),
-            "velocity": -self.reward.velocity * (after.body.velocity - self.target(after).velocity).norm(0.1),
-            "tilt": -self.reward.tilt * (1 - after.body.quaternion.vertical().z),
-            "spin": -self.reward.spin * after.body.body_rate.norm(0.3),
-            "jitter": -self.reward.jitter * self.drone.thrust_change(before.drone, command).norm(0.08),
-        }
+        return self.reward.terms(self.drone, before.drone, command, after.drone, self.target(after))
 
     def endings(self, state: State) -> dict[str, Flag]:
         crashed = {"crashed": state.drone.crashed} if self.drone.ground else {}

@@ -16,9 +16,10 @@ from airschool.core.vector import UP, ZERO, Vector, clip
 from airschool.drones import onboard
 from airschool.drones.drone import Drone
 from airschool.drones.onboard import DroneRecall
+from airschool.drones.rewards import RewardWeights
 from airschool.drones.throw import Throw
 from airschool.sensors.readings import DroneReadings, Target
-from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
+from airschool.tasks.drone_task import DroneTask, Flight
 from airschool.tasks.recipes import drone_recipes
 from airschool.tasks.task import Recipes
 from airschool.vehicles import outlines

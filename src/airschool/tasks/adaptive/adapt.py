@@ -20,8 +20,9 @@ from airschool.core.settings import group, setting
 from airschool.core.vector import ZERO, Vector
 from airschool.drones import onboard
 from airschool.drones.drone import Drone
+from airschool.drones.rewards import RewardWeights
 from airschool.sensors.readings import DroneReadings, Noise, Target
-from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
+from airschool.tasks.drone_task import DroneTask, Flight
 from airschool.tasks.recipes import drone_recipes, recipe
 from airschool.tasks.task import Recipes
 from airschool.vehicles.body import Body

@@ -27,9 +27,10 @@ from airschool.core.vector import UP, ZERO, Vector
 from airschool.drones import onboard
 from airschool.drones.drone import Drone
 from airschool.drones.paths import Waves
+from airschool.drones.rewards import RewardWeights
 from airschool.drones.throw import Throw
 from airschool.sensors.readings import DroneReadings, Target
-from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
+from airschool.tasks.drone_task import DroneTask, Flight
 from airschool.tasks.recipes import drone_recipes
 from airschool.tasks.task import Recipes, Stresses
 from airschool.vehicles.body import GRAVITY
