@@ -25,9 +25,11 @@ from airschool.sensors.readings import DroneReadings, Target
 from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
 from airschool.tasks.recipes import drone_recipes
 from airschool.tasks.task import Recipes
+from airschool.vehicles.slot import empty_slots
 from airschool.vehicles.wind import Wind
 
 PATHS = ("random", "figure-eight", "circle")
+RUNS_COPY = ("files", "task.path")  # where a run keeps its path's file
 CATCH_UP = 2.0  # s at the start, which are not judged
 OBSERVER = 14.0  # rad/s, the bandwidth of the estimate of unexplained forces
 ACCELERATION_SCALE, JERK_SCALE, PUSH_SCALE = 0.2, 0.1, 0.5
@@ -67,6 +69,9 @@ class Track(DroneTask):
         "random", "random, figure-eight, circle, or a file of waypoints or a trajectory.", file_unless=PATHS
     )
     speed: float = setting(1.0, "Along waypoints that have no times.", "m/s", static=True, gt=0, le=100)
+    corner_radius: float = setting(
+        0.1, "How far a path from a file may be from its straight legs.", "m", static=True, ge=0.02, le=100
+    )
     size: float = setting(
         2.0, "Length of the figure of eight, or diameter of the circle.", "m", gt=0, le=1000
     )
@@ -81,13 +86,21 @@ class Track(DroneTask):
 
     def __post_init__(self) -> None:
         self.route = None
-        if self.path not in PATHS:
-            if not (Path(self.path).suffix or os.path.exists(self.path)):  # noqa: PTH110
-                raise unknown("task.path", self.path, PATHS)
-            from airschool.drones import route_files  # SciPy's splines are slow to import.
+        if self.path in PATHS:
+            return
+        file = Path(self.path).expanduser()
+        if not (file.suffix or os.path.exists(file)):  # noqa: PTH110 (`Path.exists` can raise)
+            raise unknown("task.path", self.path, PATHS)
+        from airschool.drones import route_files  # SciPy's splines are slow to import.
 
-            self.route = route_files.read(Path(self.path).expanduser(), self.speed)
-            self.duration = round(CATCH_UP + self.route.duration, 2)
+        if file.parts[-2:] == RUNS_COPY:
+            # It was accepted when the run was made. The run must open, and can be tested on any vehicle.
+            self.route = route_files.read_accepted(file, self.speed, self.corner_radius)
+        else:
+            self.route = route_files.read(file, self.speed, self.corner_radius)
+            if not empty_slots(self):
+                self.check()  # A new file may come with `evaluate` or `fly`, as well as with training.
+        self.duration = round(CATCH_UP + self.route.duration, 2)
 
     def check(self) -> None:
         if self.route:
@@ -116,7 +129,11 @@ class Track(DroneTask):
         return TrackState(drone=self.drone.reset(random, body), path=path)
 
     def step(self, state: TrackState, command: Vector, random: Random) -> TrackState:
-        return super().step(state, command, random) | {"path": state.path.later(self.period)}
+        path = state.path.later(self.period)
+        if self.route:
+            # In single precision, a sum of periods would be a second out after half an hour.
+            path = path._replace(time=jnp.round(path.time / self.period) * self.period)
+        return super().step(state, command, random) | {"path": path}
 
     def target(self, state: TrackState) -> Target:
         return self._along(jax.lax.stop_gradient(state.path))
