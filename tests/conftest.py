@@ -16,6 +16,7 @@ from airschool.compiling import compiler
 from airschool.scoring.comparison import Comparison
 
 ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "examples"
 # Shared by the tests' processes and by later test runs, but never with the user's own cache.
 os.environ["AIRSCHOOL_CACHE"] = str(ROOT / ".pytest_cache" / "airschool")
 # Compiling is most of the tests' time, and most of their programs run for a moment. Only training with
@@ -23,7 +24,7 @@ os.environ["AIRSCHOOL_CACHE"] = str(ROOT / ".pytest_cache" / "airschool")
 REAL_OPTIONS = compiler._options
 QUICKEST = REAL_OPTIONS("none") | {"xla_cpu_parallel_codegen_split_count": 1}  # The other core is busy too.
 compiler._options = lambda effort: REAL_OPTIONS(effort) if effort == "less" else QUICKEST
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
 XLA_DEFAULTS = {"xla_backend_optimization_level": 3}
 if "xla_cpu_use_fusion_emitters" in QUICKEST:
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"

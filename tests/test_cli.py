@@ -1,10 +1,15 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 
 import pytest
-from conftest import cli
+from conftest import ROOT, cli, command
+
+from airschool import TrainingError
+from airschool.cli import printing
+from airschool.core.errors import shortage_explained
 
 
 def test_list_and_help_do_not_load_jax():
@@ -53,3 +58,30 @@ def test_bad_input_is_one_line_and_status_2(arguments, tmp_path):
     result = cli(*arguments, cwd=tmp_path)
     assert result.returncode == 2 and not result.stdout and len(result.stderr.splitlines()) == 1
     assert not any(tmp_path.iterdir())
+
+
+def test_a_closed_pipe_does_not_end_training(tmp_path):
+    arguments = command("train", f"{ROOT}/tests/wells.py:Well", "--out", tmp_path / "run")
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.close()
+    assert process.returncode == 0 and (tmp_path / "run/evaluation.json").exists()
+
+
+@pytest.mark.parametrize("arguments", [("reference", "hover"), ("vehicle", "show", "x500")])
+def test_output_survives_a_windows_code_page(arguments):
+    environment = os.environ | {"PYTHONIOENCODING": "cp437" if "vehicle" in arguments else "cp1252"}
+    done = subprocess.run(command(*arguments), env=environment, capture_output=True, check=False)
+    assert done.returncode == 0 and b"hover" in done.stdout
+
+
+def test_progress_is_shown_in_lines_when_there_is_no_terminal(monkeypatch, capsys):
+    monkeypatch.setattr(printing, "LOG_SECONDS", 0.0)
+    with printing.progress_of_episodes() as watch:
+        watch(1024, 4096)
+    assert "25%  1,024 of 4,096 episodes" in capsys.readouterr().err
+
+
+def test_running_out_of_memory_is_explained():
+    for error in MemoryError(), RuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes."):
+        with pytest.raises(TrainingError, match="ulimit -v"), shortage_explained():
+            raise error

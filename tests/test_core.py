@@ -74,6 +74,25 @@ def test_draws_streams_and_children_are_uncorrelated():
         assert abs(np.corrcoef(quantity.T) - np.eye(columns.shape[1])).max() < 0.01
 
 
+def test_each_pass_of_a_compiled_loop_has_numbers_of_its_own():
+    random = Random(Seed())
+    first, second = (jax.lax.map(lambda index: random.at(index).signed(), np.arange(500)) for _ in range(2))
+    assert len({*first.tolist(), *second.tolist()}) == 1000
+    for loop in (
+        lambda: jax.lax.scan(lambda *_: (None, random.signed()), None, length=3),
+        lambda: jax.lax.fori_loop(0, 3, lambda _, total: total + random.signed(), 0.0),
+        lambda: jax.vmap(lambda value: value + random.signed())(np.zeros(3)),
+    ):
+        with pytest.raises(RuntimeError, match=r"random\.at"):
+            loop()
+
+
+def test_limits_that_are_arrays_get_a_number_each():
+    values = draws(lambda random: random.uniform([0, 10], Vector(1.0, 12.0)), 2000)
+    np.testing.assert_allclose([values.min(axis=0), values.max(axis=0)], [[0, 10], [1, 12]], atol=0.01)
+    assert abs(np.corrcoef(values.T)[0, 1]) < 0.1
+
+
 def test_actions_stay_inside_their_limits():
     spec = Continuous([0, -2], [900, 2])
     for output, action in [(-1.5, [0, -2]), (-1, [0, -2]), (0, [450, 0]), (1, [900, 2]), (1.5, [900, 2])]:

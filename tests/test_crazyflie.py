@@ -18,8 +18,8 @@ from airschool.core.rotation import Quaternion
 from airschool.core.vector import UP, ZERO, Vector
 from airschool.drones.drone import Drone
 from airschool.export import budget, bundle, c_source, compiled
-from airschool.export.formats import crazyflie
-from airschool.export.formats.crazyflie import BRUSHED, BRUSHLESS, UPGRADED
+from airschool.export.formats.crazyflie import app as crazyflie
+from airschool.export.formats.crazyflie.boards import BRUSHED, BRUSHLESS, UPGRADED
 from airschool.export.job import Export
 from airschool.rollout.computer import FlightComputer
 from airschool.tasks.hover import Hover

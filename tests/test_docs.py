@@ -49,5 +49,5 @@ def test_documented_commands_run(page, tmp_path, monkeypatch):
         monkeypatch.setattr(main.printing, "comparison", lambda result: None)
         monkeypatch.setattr(Study, "finish", lambda *_: {"report": None, "failures": {}})
     for words in commands(page):
-        quick = ["--set", "learner.iterations=50"] * (words[0] == "distill")
+        quick = ["--set", "learner.iterations=80"] if words[0] == "distill" else []
         assert CliRunner().invoke(main.app, words + quick, catch_exceptions=False).exit_code == 0, words

@@ -3,11 +3,13 @@ import shutil
 import subprocess
 
 import emulator
+import jax
 import jax.numpy as jnp
 import numpy as np
 import onnxruntime
 import pytest
 from conftest import evaluated
+from exports import Exports, step_of
 from helpers import untrained
 from probes import Mirror
 
@@ -15,79 +17,8 @@ import airschool
 from airschool import InputError
 from airschool.export import bundle, c_source, compiled, quantise
 from airschool.export.formats import onnx
-from airschool.export.pilot import Pilot
 from airschool.rollout import evaluation
 from airschool.runs.distilling import student_of
-
-CASES = {
-    "normalised mlp": ("hover", {"network.scale_inputs": True, "network.normalisation": "layer"}, None),
-    "linear, through the rate loop": ("goto", {"network.kind": "linear", "task.control": "rates"}, None),
-    "gru": ("adapt-any", {}, None),
-    "extractor": ("adapt", {}, "extractor"),
-    "spiking": ("lander-3d", {"network.kind": "spiking"}, None),
-    "squashed": ("course", {"network.activation": "leaky-relu"}, "td3"),
-    "two heads of dqn": ("takeoff", {}, "dqn"),
-    "set": ("herd", {}, None),
-}
-
-
-def step_of(controller):
-    return bundle.job_for(controller, "test").step
-
-
-class Exports:
-    """The C and the ONNX of one controller, called alike."""
-
-    def __init__(self, controller, int8=False):
-        self.step = step_of(controller)
-        self.source = c_source.source(self.step, "test", int8)
-        self.library = compiled.load(["cc"], self.source.files)
-        self.model = onnx.model(self.step, "test", int8)
-        self.session = onnxruntime.InferenceSession(self.model)
-        self.reset()
-
-    def reset(self):
-        self.memories = [np.empty_like(self.step.fresh), np.zeros_like(self.step.fresh)]
-        self.library.airschool_reset(self.memories[0].ctypes)
-
-    def __call__(self, given):
-        given = {name: np.float32(given[name]) for name in self.step.inputs}
-        command = np.empty_like(self.step.fallback)
-        failed = self.library.airschool_act(
-            self.memories[0].ctypes, np.hstack([*given.values()]).ctypes, command.ctypes
-        )
-        other, self.memories[1], usable = self.session.run(None, given | {"memory": self.memories[1]})
-        assert bool(failed) != bool(usable[0])
-        return np.array([command, other]), bool(failed)
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_c_and_onnx_equal_the_pilot_and_refuse_what_is_not_finite(case):
-    controller = untrained(*CASES[case])
-    exports, pilot = Exports(controller), Pilot(controller)
-    inputs, _, scored = exports.step.sample(evaluation.seed_of(1, 0), 60)
-    steps = [{name: values[index] for name, values in inputs.items()} for index in range(len(scored))]
-    scale = max(1, np.max(controller.task.actions.high)) if case == "squashed" else 1
-
-    def expected(given):
-        if exports.step.by_name:
-            return pilot.act(**given | {"target_heading": given["target_heading"][0]})
-        return np.ravel(pilot.predict(given["observation"]))
-
-    for given in steps:
-        assert abs(exports(given)[0] - expected(given)).max() < 1e-3 * scale
-    # Single steps, with zeros and with values far beyond any that were seen.
-    for given, factor in zip(steps[:30], [1, 0, 30] * 10, strict=True):
-        given = {name: values * (1 if name == "quaternion" else factor) for name, values in given.items()}
-        exports.reset(), pilot.reset()
-        assert abs(exports(given)[0] - expected(given)).max() < 1e-5 * scale * max(1, factor)
-
-    before = [memory.copy() for memory in exports.memories]
-    for name in exports.step.inputs:
-        for bad in np.nan, -np.inf, 1e20:
-            commands, failed = exports(steps[0] | {name: np.append(steps[0][name][:-1], [bad])})
-            assert failed and (commands == exports.step.fallback).all()
-    assert all((now == was).all() for now, was in zip(exports.memories, before, strict=True))
 
 
 def test_int8_is_a_quarter_of_the_size_and_equals_the_rounded_policy():
@@ -163,3 +94,38 @@ def test_a_student_a_quarter_the_size_flies_as_well_and_outlives_its_teacher(hov
     with pytest.raises(InputError, match="teacher"):
         airschool.train("hover", learner="distill", out=tmp_path / "orphan")
     assert not (tmp_path / "orphan").exists()
+
+
+def test_an_export_that_flies_worse_than_its_policy_is_not_written(hover_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(quantise, "rounded", lambda policy: jax.tree.map(np.negative, policy))
+    with pytest.raises(airschool.AirschoolError, match="flies worse"):
+        hover_run.export("c", tmp_path / "out", int8=True)
+    assert not any(tmp_path.iterdir())
+
+
+def test_an_onnx_model_that_differs_from_its_policy_is_not_written(hover_run, tmp_path, monkeypatch):
+    other = onnx.model(step_of(untrained("hover")), "another policy", False)
+    monkeypatch.setattr(onnx, "model", lambda *_: other)
+    with pytest.raises(airschool.AirschoolError, match="differs from the policy"):
+        hover_run.export("onnx", tmp_path / "out")
+    assert not any(tmp_path.iterdir())
+
+
+def test_the_policy_alone_can_be_exported_for_the_gymnasium_observation(tmp_path):
+    made = bundle.export(untrained("adapt-any"), "test", "onnx", tmp_path, observation=True)
+    names = [port.name for port in onnxruntime.InferenceSession(made.files["policy.onnx"]).get_inputs()]
+    assert names == ["observation", "memory"] and "ONNX Runtime gave" in made.checked
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (r"C:\tools\gcc.exe -O1", [r"C:\tools\gcc.exe", "-O1"]),
+        (r'"C:\Program Files\cc.exe" -m64', [r"C:\Program Files\cc.exe", "-m64"]),
+        (r"C:\Program Files\cc.exe", [r"C:\Program Files\cc.exe"]),
+    ],
+)
+def test_a_compilers_path_keeps_its_backslashes_and_spaces(text, words, monkeypatch):
+    monkeypatch.setenv("CC", text)
+    monkeypatch.setattr(shutil, "which", lambda name: f"/{name}" if name == words[0] else None)
+    assert compiled.host_compiler() == [f"/{words[0]}", *words[1:]]

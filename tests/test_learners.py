@@ -9,7 +9,7 @@ from airschool import InputError
 from airschool.compiling import compiler
 from airschool.config.names import LEARNERS, look_up
 from airschool.core import settings
-from airschool.core.random import Random, Seed
+from airschool.core.random import Random, Seed, generator_for
 from airschool.learners.actor_critic import Actor
 from airschool.learners.ddpg import DDPG
 from airschool.learners.replay import Replay, set_apart
@@ -64,7 +64,7 @@ CONTINUOUS = [name for name in LEARNERS if name not in ("dqn", "extractor", "dis
 
 def learned(name, task, kind="mlp", **changes):
     learner = settings.configure(look_up("learner", name, LEARNERS)(), SMALL[name] | changes, "learner")
-    generator = np.random.default_rng(0)
+    generator = generator_for("training", 0)
     state = learner.init(task, learner.untrained(task, Architecture((16,), kind=kind), generator), generator)
     for iteration in range(learner.iterations):
         state = compiler.jit(iterate, "least")(learner, task, state, iteration / learner.iterations)

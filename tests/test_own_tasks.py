@@ -1,23 +1,20 @@
-"""Users' tasks: the examples, the checker, and runs that never load code by themselves."""
+"""Users' tasks: the examples, their settings, and runs that never load code by themselves."""
 
 import json
-import math
 import shutil
 import subprocess
 import sys
 
 import jax.numpy as jnp
-import numpy as np
 import pytest
-from conftest import ROOT, ROUGH, cli
+from conftest import EXAMPLES, ROUGH, cli
 from helpers import make_config
 from probes import Mirror
 
 import airschool
 from airschool import InputError
+from airschool.runs.run import recorded
 from airschool.tasks.hover import Hover
-
-EXAMPLES = ROOT / "examples"
 
 
 def test_the_high_hover_example(tmp_path):
@@ -103,38 +100,19 @@ def test_plain_fields_are_settings():
 
 
 @pytest.mark.parametrize(
-    ("methods", "message"),
+    ("example", "objects"),
     [
-        (
-            {"step": lambda self, state, *_: state if state > 0 else -state},
-            r"Broken.step fails at test_own_tasks.py, line \d+ .*jnp.where",
-        ),
-        ({"step": lambda self, state, *_: np.sin(state)}, "in place of `numpy`"),
-        ({"step": lambda self, state, *_: math.sin(state)}, "`math` module"),
-        ({"step": lambda self, state, *_: stat}, "NameError"),  # noqa: F821
-        (
-            {"step": lambda self, state, command, _: state + command},
-            r"shape \(\) .* from Broken.reset .*, and shape \(1,\)",
-        ),
-        ({"reset": lambda *_: 0}, "Write 0.0, not 0"),
-        ({"step": lambda self, state, *_: (state, state)}, "different records"),
-        ({"rewards": lambda *_: 1.0}, "must return a dictionary"),
-        ({"rewards": lambda self, before, command, after: {"push": command}}, "'push' the shape"),
-        ({"observation": lambda self, state, _: state}, "one flat array"),
-        (
-            {"rewards": lambda self, before, *_: {"root": jnp.sqrt(before)}},
-            "term 'root' becomes NaN or infinite at step 1",
-        ),
-        (
-            {"step": lambda self, state, *_: state * 1e15},
-            "Broken.step .* the state becomes NaN or infinite at step 3|term 'miss'",
-        ),
+        ("pillars.py:Pillars", 6),
+        ("slung_load.py:SlungLoad", 2),
+        ("flip.py:Flip", 0),
+        ("two_drones.py:TwoDrones", 2),
     ],
 )
-def test_the_checker_explains(methods, message, tmp_path):
-    with pytest.raises(InputError, match=message):
-        airschool.train(type("Broken", (Mirror,), methods), out=tmp_path / "run")
-    assert not any(tmp_path.iterdir())
+def test_a_drone_example_passes_the_checker_and_replays_with_its_objects(example, objects):
+    config = make_config(f"{EXAMPLES}/{example}")
+    config.check()
+    flight = recorded(config.task, config.task.baseline(), 0, 0)
+    assert len(flight.scenes.shapes) == 4 + objects and flight.ending == "time_limit"
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,13 @@ def test_free_fall():
     assert path.body.position.z[-1] == pytest.approx(-GRAVITY / 2, rel=2e-3)
 
 
+def test_an_outside_force_accelerates_the_vehicle_in_the_worlds_frame():
+    vehicle = make_vehicle(NO_DRAG)
+    rolled = MultirotorState(Body(quaternion=Quaternion.about(Vector(1.0, 0.0, 0.0), 1.0)), OFF)
+    after = vehicle.step(rolled, OFF, ZERO, 0.01, force=Vector(0.0, 2.0, GRAVITY) * vehicle.mass).body
+    np.testing.assert_allclose(array(after.velocity), [0, 0.02, 0], atol=1e-7)
+
+
 def test_terminal_speed_under_quadratic_drag():
     vehicle = make_vehicle(NO_DRAG | {"drag.quadratic": [0, 0, 0.01]})
     speed = -simulate(vehicle, MultirotorState(Body(), OFF), OFF, 10).body.velocity.z[-1]

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import jax
 import numpy as np
 import pytest
@@ -93,3 +96,36 @@ def test_bad_input_raises_and_leaves_the_memory(pilot, bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         pilot.act(**STATE | bad)
     assert (pilot.act(**STATE) == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("which", "picked"),
+    [([0, 0, 1], [2]), ([False, True, False], [1]), ([2], [2]), ([0, 2], [0, 2]), (1, [1])],
+)
+def test_a_mask_or_indices_reset_the_vehicles_that_they_pick(pilot, which, picked):
+    batch = STATE | {"position": [STATE["position"]] * 3}
+    first = pilot.act(**batch)
+    pilot.reset(which)
+    assert np.flatnonzero((pilot.act(**batch) == first).all(axis=1)).tolist() == picked
+
+
+@pytest.mark.parametrize("which", [[0, 1], [5], [True], [0.5, 1.0]])
+def test_a_reset_that_is_unclear_is_refused(pilot, which):
+    pilot.act(**STATE | {"position": [STATE["position"]] * 2})
+    with pytest.raises(InputError, match="one True or False"):
+        pilot.reset(which)
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, lambda pilot: pickle.loads(pickle.dumps(pilot))]
+)
+def test_a_copy_carries_on_from_the_same_memory(pilot, duplicate):
+    pilot.act(**STATE)
+    twin = duplicate(pilot)
+    assert [twin.act(**STATE).tolist() for _ in range(2)] == [pilot.act(**STATE).tolist() for _ in range(2)]
+
+
+def test_the_host_programs_jax_options_are_left_as_they_were(hover_run):
+    before = dict(jax.config.values)
+    hover_run.pilot().act(**STATE)
+    assert jax.config.values == before and not before["jax_compilation_cache_dir"]

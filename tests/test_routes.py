@@ -10,7 +10,7 @@ from helpers import make_config, make_vehicle, trained
 import airschool
 from airschool import InputError
 from airschool.core.random import Random
-from airschool.drones import route_files
+from airschool.drones.routes import files
 from airschool.rollout.evaluation import seed_of
 
 DATA = Path(__file__).parent / "data"
@@ -19,7 +19,7 @@ TIMES = np.arange(0, 4.001, 0.002)
 
 def route(tmp_path, text, speed=1.0, radius=0.1):
     (tmp_path / "path.csv").write_text(text, encoding="utf-8")
-    return route_files.read(tmp_path / "path.csv", speed, radius)
+    return files.read(tmp_path / "path.csv", speed, radius)
 
 
 def through(tmp_path, points, times=None, **options):
@@ -29,7 +29,7 @@ def through(tmp_path, points, times=None, **options):
 
 
 def case(name):
-    return route_files.read(DATA / "paths" / name, speed=1.0, radius=0.1)
+    return files.read(DATA / "paths" / name, speed=1.0, radius=0.1)
 
 
 def circle(angles):

@@ -1,6 +1,8 @@
 """Run folders under interruption, damage and misuse."""
 
+import errno
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -14,6 +16,7 @@ from helpers import make_config
 
 import airschool
 from airschool import InputError, TrainingError
+from airschool.cli import outputs
 from airschool.compiling import cache
 from airschool.runs import driver
 from airschool.runs.checkpoint import Checkpoint, Progress
@@ -167,3 +170,29 @@ def test_the_compile_cache_is_private(tmp_path, monkeypatch):
     folder.chmod(0o777)
     with pytest.warns(UserWarning, match="other users"):
         assert cache.private_folder() is None
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("metrics.jsonl", lambda content: content[:900] + b"\xff{" + content[902:]),
+        ("metrics.jsonl", lambda content: content[:-5000]),
+        ("evaluation.json", lambda content: b""),
+        ("evaluation.json", lambda content: b"[]"),
+    ],
+)
+def test_a_damaged_record_does_not_block_an_intact_checkpoint(copy, name, damage):
+    (copy / name).write_bytes(damage((copy / name).read_bytes()))
+    run = airschool.load(copy)
+    assert 80 < len(run.metrics()) <= 100 and (run.kept("evaluation") is None) == (name == "evaluation.json")
+    assert run.train()["policy"]["success_rate"] >= 0.99
+
+
+def test_a_write_that_fails_leaves_nothing_to_block_the_retry(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="No space"):
+        patch.setattr(os, "fsync", full)
+        outputs.write(tmp_path / "flight.csv", b"1,2")
+    assert not any(tmp_path.iterdir())

@@ -31,14 +31,13 @@ def check(kind: type) -> None:
     ours = {name for base in kind.__mro__ if base not in theirs for name in _names(base) if name[0] != "_"}
     read = {name for base in theirs for code in _code_around(base) for name in _names_read(code)}
     read |= {name for base in theirs for name in _names_in_file(base)}
-    defined = {name for base in theirs for name in _names(base)}
     for base in theirs:
         for name in sorted(_names(base) - read):
             if name.startswith("_") or name in ours:
                 continue
             nearest = difflib.get_close_matches(name.lower(), ours, n=1, cutoff=0.82)
             meant = ELSEWHERE.get(name) or next(iter(nearest), None)
-            if meant and meant not in defined:
+            if meant and meant not in _names(base):
                 raise InputError(
                     f"{base.__name__}.{name}{_place(base, name)} is never used. Did you mean `{meant}`? If "
                     "it is your own, start its name with an underscore."

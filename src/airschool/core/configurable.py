@@ -64,6 +64,7 @@ class Configurable(_Base):
             if isinstance(value, dataclasses.Field):
                 value = settings.default_of(value)
             part = written.get(inline[name]) or settings.default_of(cls.__dataclass_fields__[inline[name]])
+            _refuse_clash(cls, part.__dataclass_fields__[name], value)
             written[inline[name]] = dataclasses.replace(part, **{name: value})
             annotations.pop(name, None)
             delattr(cls, name)
@@ -76,14 +77,18 @@ class Configurable(_Base):
         cls.__annotations__ = annotations
 
 
+def _refuse_clash(cls: type, inherited: dataclasses.Field[Any], value: object) -> None:
+    if settings.is_group(inherited) and not isinstance(value, eqx.Module):
+        name, keys = inherited.name, ", ".join(settings.values(settings.default_of(inherited)))
+        hook = f" The hook is `{name}s`." if hasattr(cls, f"{name}s") else ""
+        raise TypeError(f"`{name}` is a group of settings ({keys}), so yours needs another name.{hook}")
+
+
 def _declare(cls: Any, name: str, value: Any, annotations: dict[str, Any]) -> None:
     inherited = cls.__dataclass_fields__.get(name)
     annotated = name in annotations and "ClassVar" not in str(annotations[name])
     if inherited and _can_be_set(inherited):
-        if settings.is_group(inherited) and not isinstance(value, eqx.Module):
-            keys = ", ".join(settings.values(settings.default_of(inherited)))
-            hook = f" The hook is `{name}s`." if hasattr(cls, f"{name}s") else ""
-            raise TypeError(f"`{name}` is a group of settings ({keys}), so yours needs another name.{hook}")
+        _refuse_clash(cls, inherited, value)
         annotations[name] = inherited.type
         default: Any = (
             {"default_factory": lambda: value} if settings.is_group(inherited) else {"default": value}

@@ -115,7 +115,7 @@ class Vector:
     __sub__, __rsub__ = _binary(operator.sub), _reflected(operator.sub)
     __truediv__, __rtruediv__ = _binary(operator.truediv), _reflected(operator.truediv)
     __pow__, __rpow__ = _binary(operator.pow), _reflected(operator.pow)
-    __mod__ = _binary(operator.mod)
+    __mod__, __rmod__ = _binary(operator.mod), _reflected(operator.mod)
     __and__, __or__ = _binary(operator.and_), _binary(operator.or_)
     __lt__, __le__ = _binary(operator.lt), _binary(operator.le)
     __gt__, __ge__ = _binary(operator.gt), _binary(operator.ge)

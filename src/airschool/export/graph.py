@@ -1,7 +1,6 @@
 """A traced function as a short list of operations on flat arrays, for C and ONNX to be written from.
 
-Truth values and whole numbers become
-floats, and whatever only moves numbers about becomes one operation, `take`.
+Truth values and whole numbers become floats. Whatever only moves numbers about becomes one operation, `take`.
 """
 
 from __future__ import annotations
@@ -148,13 +147,13 @@ def _apply(equation: Any, values: list[Any]) -> list[Any]:
     if name in _REDUCTIONS:
         runs = _moved(nodes[0], shapes[0], options["axes"], -1)
         return [Node("reduce", result.size, (runs,), _REDUCTIONS[name])]
-    spread = [
+    broadcast = [
         node
         if node.size == 1
         else _take([node], np.broadcast_to(np.arange(node.size).reshape(shape), result.shape))
         for node, shape in zip(nodes, shapes, strict=True)
     ]
-    return [_elementwise(equation, spread)]
+    return [_elementwise(equation, broadcast)]
 
 
 def _moves(equation: Any, values: list[Any], indices: range) -> list[Node]:

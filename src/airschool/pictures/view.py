@@ -82,7 +82,9 @@ class View:
         strokes, labels = [], []
         for axis, name in enumerate(self._axes):
             start, along = self._low.copy(), np.eye(len(self._axes))[axis]
-            across = (self._high - self._low) * np.eye(len(self._axes))[1 - axis] * (axis < 2)
+            across = np.zeros(len(self._axes))  # The ruler has no grid lines.
+            if axis < 2:
+                across[1 - axis] = (self._high - self._low)[1 - axis]
             away = np.array([(-8, 13), (20, 8), (-20, 0)] if self._solid else [(0, 12), (-20, 0)])[axis]
             if self._solid and axis == 1:
                 start, across = start + across, -across

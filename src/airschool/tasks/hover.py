@@ -1,6 +1,5 @@
 """Recover from a throw and hold a point."""
 
-import contextlib
 from typing import ClassVar
 
 from airschool.core.random import Random
@@ -41,12 +40,17 @@ class Hover(DroneTask):
 
     def _within_reach(self, state: Flight) -> Flight:
         """The throw follows a target that a subclass has moved so far that a start could count as strayed."""
-        # A target that depends on state which the subclass has yet to add is the subclass's to start near.
-        with contextlib.suppress(MissingField):
-            if (target := self.target(state).position) is not POINT:
-                way = target - POINT
-                far_side = Body(POINT - way * (REACH / way.norm()))
-                strays = self.endings(state | {"body": far_side}).get("strayed", False)
-                position = state.body.position + (way - way.limit(REACH)) * strays
-                return state | {"body": state.body._replace(position=position)}
-        return state
+        try:
+            target = self.target(state)
+        except MissingField:
+            return state  # It depends on state that a subclass has yet to add, and to start near.
+        if not isinstance(target, Target) or target.position is POINT:
+            return state
+        way = target.position - POINT
+        far_side = Body(POINT - way * (REACH / way.norm()))
+        try:
+            strays = self.endings(state | {"body": far_side}).get("strayed", False)
+        except MissingField:
+            strays = way.norm() + REACH >= self.stray_distance()
+        position = state.body.position + (way - way.limit(REACH)) * strays
+        return state | {"body": state.body._replace(position=position)}

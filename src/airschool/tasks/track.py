@@ -19,7 +19,7 @@ from airschool.core.vector import UP, ZERO, Vector
 from airschool.drones.drone import Drone
 from airschool.drones.onboard import DroneRecall
 from airschool.drones.paths import Waves
-from airschool.drones.route import Route
+from airschool.drones.routes.route import Route
 from airschool.drones.throw import Throw
 from airschool.sensors.readings import DroneReadings, Target
 from airschool.tasks.drone_task import DroneTask, Flight, RewardWeights
@@ -91,13 +91,13 @@ class Track(DroneTask):
         file = Path(self.path).expanduser()
         if not (file.suffix or os.path.exists(file)):  # noqa: PTH110 (`Path.exists` can raise)
             raise unknown("task.path", self.path, PATHS)
-        from airschool.drones import route_files  # SciPy's splines are slow to import.
+        from airschool.drones.routes import files  # SciPy's splines are slow to import.
 
         if file.parts[-2:] == RUNS_COPY:
             # It was accepted when the run was made. The run must open, and can be tested on any vehicle.
-            self.route = route_files.read_accepted(file, self.speed, self.corner_radius)
+            self.route = files.read_accepted(file, self.speed, self.corner_radius)
         else:
-            self.route = route_files.read(file, self.speed, self.corner_radius)
+            self.route = files.read(file, self.speed, self.corner_radius)
             if not empty_slots(self):
                 self.check()  # A new file may come with `evaluate` or `fly`, as well as with training.
         self.duration = round(CATCH_UP + self.route.duration, 2)

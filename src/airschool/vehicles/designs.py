@@ -33,7 +33,7 @@ class Designs(eqx.Module):
     lag_falling: Span = setting((0.015, 0.3), "Motor lag when slowing down.", "s", within=(0, 1))
     linear_thrust: float = setting(0.4, "The most of the thrust that is linear in speed.", ge=0, le=0.9)
     drag: float = setting(0.5, "The most drag, over mass and speed.", "1/s", ge=0, le=10)
-    force: float = setting(0.1, "Spread of a steady force, as in RAPTOR: see the docs.", ge=0, le=1)
+    force: float = setting(0.1, "Scale of a steady force, as in RAPTOR: see the docs.", ge=0, le=1)
 
     def draw(self, random: Random) -> Multirotor:
         return self.design(random.uniform, random.noise_vector())

@@ -3,5 +3,5 @@
 FORMATS = {
     "c": "airschool.export.formats.c",
     "onnx": "airschool.export.formats.onnx",
-    "crazyflie": "airschool.export.formats.crazyflie",
+    "crazyflie": "airschool.export.formats.crazyflie.app",
 }

@@ -20,7 +20,7 @@ class Quarry(eqx.Module):
 
     radius: float = setting(0.25, "Its radius.", "m", gt=0, le=2)
     wander: float = setting(
-        1.0, "Spread of its own speed on a level axis; half that upward.", "m/s", ge=0, le=20
+        1.0, "Standard deviation of its speed on a level axis; half that upward.", "m/s", ge=0, le=20
     )
     flee: float = setting(2.0, "Speed added at no distance; half that at 2 m.", "m/s", ge=0, le=20)
     response: float = setting(0.4, "How long it takes to change speed.", "s", ge=0.01, le=100)

@@ -27,6 +27,11 @@ class Lander2D(Lander):
     axes: ClassVar[int] = 1
     floor: ClassVar[float] = 0.85
     recipes: ClassVar[Recipes] = {"ppo": PPO_RECIPE} | RECIPES
+    # Spikes make the gradient noisy. At a lower rate, whether a short run lands softly is down to its seed.
+    recipes["bptt+spiking"] = RECIPES["bptt+spiking"] | {
+        "learner.iterations": 1000,
+        "learner.learning_rate": 0.015,
+    }
 
     def start(self, deviates: Vector) -> Vector:
         return Vector(0.0, 1.5 * deviates.y, 10.0)

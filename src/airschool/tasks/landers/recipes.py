@@ -8,11 +8,10 @@ _BPTT = recipe(iterations=2000, envs=32, window=100, restart=0.4, learning_rate=
 PPO_RECIPE = recipe(
     repeat=5, iterations=200, critic_widths=(32, 32), discount=0.998, entropy=0.005, learning_rate=0.005
 )
-_SPIKING = {"network.widths": (64, 64)}
 RECIPES: Recipes = {
     "bptt": _BPTT | {"practice.guided": True},
     "ppo": PPO_RECIPE,
-    "bptt+spiking": _SPIKING | {"learner.iterations": 3000},
+    "bptt+spiking": {"network.widths": (64, 64), "learner.iterations": 3000},
     "ppo+spiking": {
         "network.widths": (64,),
         "learner.iterations": 1000,

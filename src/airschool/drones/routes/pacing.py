@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Float
 from scipy.interpolate import BSpline, CubicHermiteSpline, make_interp_spline
 
-from airschool.drones import route_curve
-from airschool.drones.route import row_times
-from airschool.drones.route_curve import Fitted, Hold, Points
+from airschool.drones.routes import smoothing
+from airschool.drones.routes.route import row_times
+from airschool.drones.routes.smoothing import Fitted, Hold, Points
 
 ACCELERATION = 2.5  # m/s², for speeding up, braking and turning
 WIDEST_TURN = 1.0  # m; a larger corner radius is not used
@@ -50,7 +50,7 @@ class Pace(NamedTuple):
         distances = self.progress((times - (self.duration - moving) / 2).clip(0, moving))
         ends = [Hold(0.0, 0.0), Hold(self.duration, self.duration)]
         radius = 0.9 * self.radius  # The other tenth has gone to thinning the points.
-        return route_curve.fit(times, self.legs(distances), ends, radius, 1.2 / _turning_time(self.radius))
+        return smoothing.fit(times, self.legs(distances), ends, radius, 1.2 / _turning_time(self.radius))
 
 
 def thinned(points: Points, radius: float) -> Points:

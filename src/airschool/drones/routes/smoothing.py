@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float
 from scipy import linalg, sparse
 from scipy.interpolate import BSpline, make_interp_spline
 
-from airschool.drones.route import row_times
+from airschool.drones.routes.route import row_times
 
 Times = Float[np.ndarray, " points"]  # s, rising from zero
 Points = Float[np.ndarray, "points 3"]  # m

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from airschool.drones import route_curve
-from airschool.drones.route_curve import Fitted, Hold, Points, Times
+from airschool.drones.routes import smoothing
+from airschool.drones.routes.smoothing import Fitted, Hold, Points, Times
 
 BANDWIDTH = 15.0  # rad/s. Quicker wiggles are noise or rounding, and would read as wild accelerations.
 PAUSE = 0.3  # s; to stand still for less is only to turn round, or comes of rounding
@@ -19,7 +19,7 @@ def fit(times: Times, points: Points, radius: float) -> Fitted:
     # An end is a start with time running backward.
     if not _starts_moving(duration - times[::-1], points[::-1]):
         holds.append(Hold(duration, duration))
-    return route_curve.fit(_eased(times, points, holds), points, holds, radius, BANDWIDTH)
+    return smoothing.fit(_eased(times, points, holds), points, holds, radius, BANDWIDTH)
 
 
 def _pauses(times: Times, points: Points) -> list[Hold]:

@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from airschool.core.errors import InputError
 from airschool.core.sheets import Sheet
-from airschool.drones.route_curve import Points, Times
+from airschool.drones.routes.smoothing import Points, Times
 
 
 def _units(spellings: dict[float, str]) -> dict[str, float]:

@@ -8,10 +8,10 @@ from scipy.interpolate import BSpline, PPoly
 
 from airschool.core.errors import InputError
 from airschool.core.sheets import Sheet
-from airschool.drones import route_columns, route_pace, route_timed
-from airschool.drones.route import Route, row_times
-from airschool.drones.route_columns import Rows
-from airschool.drones.route_curve import Fitted, Points
+from airschool.drones.routes import columns, pacing, timed
+from airschool.drones.routes.columns import Rows
+from airschool.drones.routes.route import Route, row_times
+from airschool.drones.routes.smoothing import Fitted, Points
 
 SHORTEST, LONGEST = 0.5, 1800.0  # s
 LONGEST_ACCEPTED = 3500.0  # s; an earlier release flew some waypoints in less time than this one does
@@ -30,7 +30,7 @@ def read(path: Path, speed: float, radius: float) -> Route:
                     "and x^0 to z^7. Remove it, or put ignore_ before its name."
                 )
         return _polynomials(sheet, path)
-    fitted = _fit(route_columns.read(sheet, path), path, speed, radius, LONGEST)
+    fitted = _fit(columns.read(sheet, path), path, speed, radius, LONGEST)
     if fitted.strays_at is not None:
         raise InputError(
             f"The path in {path} jumps or turns too sharply at {fitted.strays_at:.2f} s for a smooth curve "
@@ -48,7 +48,7 @@ def read_accepted(path: Path, speed: float, radius: float) -> Route:
         sheet = Sheet(path)
         if _holds_polynomials(sheet):
             route = _polynomials(sheet, path)
-        elif rows := route_columns.read_as_in_release_0_2(sheet, path):
+        elif rows := columns.read_as_in_release_0_2(sheet, path):
             fitted = _fit(rows, path, speed, radius, LONGEST_ACCEPTED)
             route = _tabulated(fitted.curve, fitted.duration, path)
         else:
@@ -63,7 +63,7 @@ def _holds_polynomials(sheet: Sheet) -> bool:
 
 def _polynomials(sheet: Sheet, path: Path) -> Route:
     """Each row is a duration, then eight coefficients for each axis, lowest power first."""
-    rows = route_columns.complete(sheet.columns(PIECE if sheet.names else range(len(PIECE))), path)
+    rows = columns.complete(sheet.columns(PIECE if sheet.names else range(len(PIECE))), path)
     durations, coefficients = rows[:, 0], rows[:, 1:].reshape(-1, 3, 8)
     if (durations <= 0).any():
         raise InputError(f"In {path}, every piece needs a duration above zero.")
@@ -100,18 +100,18 @@ def _fit(rows: Rows, path: Path, speed: float, radius: float, longest: float) ->
         )
     advice = "Times are in seconds, unless their column's name gives a unit, as in t_ms, t_us or t_ns."
     _require_duration(times[-1], path, longest, advice)
-    return route_timed.fit(times, points, radius)
+    return timed.fit(times, points, radius)
 
 
 def _paced(points: Points, path: Path, speed: float, radius: float, longest: float) -> Fitted:
-    points = route_pace.thinned(points, radius)
+    points = pacing.thinned(points, radius)
     if len(points) < 2:
         raise InputError(f"{path} needs two or more different points. To hover, give them times.")
     advice = "Change task.speed, or if the numbers are not metres, name the columns as in x_mm."
     cruise = np.linalg.norm(np.diff(points, axis=0), axis=1).sum() / speed
     if cruise > longest:  # Refuse it before any memory is spent on it.
         _require_duration(cruise, path, longest, advice)
-    pace = route_pace.Pace.along(points, speed, radius)
+    pace = pacing.Pace.along(points, speed, radius)
     _require_duration(pace.duration, path, longest, advice)
     return pace.fit()
 

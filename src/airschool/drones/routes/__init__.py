@@ -1,0 +1,1 @@
+"""A path from a user's file: reading it, smoothing it, and following it."""

@@ -1,0 +1,1 @@
+"""An out-of-tree controller app for the Crazyflie's own firmware."""
