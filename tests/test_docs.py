@@ -2,7 +2,7 @@ import re
 import shlex
 
 import pytest
-from conftest import ROOT
+from conftest import EXAMPLES, ROOT
 from helpers import block
 from typer.testing import CliRunner
 
@@ -27,6 +27,12 @@ def test_the_vehicle_file_and_the_config_file_are_accepted(tmp_path):
     assert (config.vehicle.name, config.learner.critic.widths) == ("my quad", (128, 128))
 
 
+def test_the_tutorials_steps_make_up_the_example():
+    steps = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").split("### ")[1:-1]
+    code = "\n".join(re.search("```python\n(.*?)```", step, re.DOTALL)[1] for step in steps)
+    assert (EXAMPLES / "pillars.py").read_text(encoding="utf-8").endswith(code)
+
+
 def commands(page):
     blocks = re.findall("```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
     lines = (shlex.split(line, comments=True) for block in blocks for line in block.splitlines())
@@ -40,7 +46,7 @@ IN_FULL = "README.md", "first-flight.md", "export.md", "your-vehicle.md"
 def test_documented_commands_run(page, tmp_path, monkeypatch):
     """On the other pages, learning is left to the tasks' own tests: runs are made and opened, not trained."""
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "examples").symlink_to(EXAMPLES)
     if page.name not in IN_FULL:
         monkeypatch.setattr(main, "_train", lambda run: None)
         monkeypatch.setattr(
