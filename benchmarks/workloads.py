@@ -48,13 +48,13 @@ def airschool_task(vehicles):
     import jax
 
     from airschool.compiling import compiler
-    from airschool.rollout.fleet import collect, empty_fleet
+    from airschool.rollout.fleet import collect_actions, empty_fleet
 
     def fly(task, fleet):
         def explore(memory, _, random):
             return memory, random.signed_vector(4).array(), ()
 
-        fleet, flown, _ = collect(task, fleet, explore, (), STEPS)
+        fleet, flown, _ = collect_actions(task, fleet, explore, (), STEPS)
         return fleet, flown.features, flown.reward, flown.terminated, flown.truncated
 
     task = jax.device_put(_hover())

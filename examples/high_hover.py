@@ -5,8 +5,7 @@ airschool train examples/high_hover.py:HighHover --set task.height=6.5
 
 import jax.numpy as jnp
 
-from airschool import Target, Vector
-from airschool.tasks.hover import Hover
+from airschool import Hover, Target, Vector
 
 
 class HighHover(Hover):

@@ -22,7 +22,7 @@ class TwoDrones(airschool.Task):
 
     @property
     def actions(self):
-        return self.drone.actions.repeated(2)
+        return self.drone.actions + self.drone.actions
 
     def reset(self, random):
         bearing = random.uniform(-jnp.pi, jnp.pi)

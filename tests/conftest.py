@@ -3,6 +3,7 @@ import gc
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +32,8 @@ if "xla_cpu_use_fusion_emitters" in QUICKEST:
     XLA_DEFAULTS["xla_cpu_use_fusion_emitters"] = True
 ROUGH = {"learner.quick_compile": False}  # Here that compiles soonest, which suits a short training.
 gc.set_threshold(500_000)
+# A shell's background job ignores Ctrl-C, and would pass that on to the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def command(*arguments):

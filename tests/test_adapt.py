@@ -105,7 +105,7 @@ def test_the_extractor_needs_dynamics():
 
 def test_designs_cover_raptors_ranges_and_all_can_hover():
     design = starts(make_config("adapt-any").task, 2000).state.design
-    handling = Handling.of_symmetric(design)
+    handling = jax.vmap(Handling.of_symmetric)(design)
     agility = design.arm * design.thrust_curve.sum() / design.inertia.x
     spans = (design.mass, 0.021, 4.9), (handling.thrust_to_weight, 1.5, 4.95), (agility, 42, 1190)
     for values, low, high in (
@@ -114,7 +114,8 @@ def test_designs_cover_raptors_ranges_and_all_can_hover():
         (design.yaw_per_thrust.y, 0.005, 0.0495),
     ):
         assert values.min() < low and values.max() > high
-    np.testing.assert_allclose(design.thrusts(handling.hover_speeds).sum(), design.mass * 9.80665, rtol=1e-4)
+    thrusts = jax.vmap(type(design).thrusts)(design, handling.hover_speeds)
+    np.testing.assert_allclose(thrusts.sum(), design.mass * 9.80665, rtol=1e-4)
 
 
 def test_the_closed_form_handling_equals_the_general_one():

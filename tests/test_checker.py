@@ -12,11 +12,16 @@ from helpers import make_config
 from probes import Mirror
 
 import airschool
-from airschool import Controller, Hover, InputError, Scene, Shape, Target, Vector, rows
+from airschool import Controller, Guided, Hover, InputError, Scene, Shape, Target, Throw, Vector, rows
 from airschool.gym import Env
 
 LINE = r"test_checker.py, line \d+"
 GENERATOR, COUNTER = np.random.default_rng(0), itertools.count()
+
+
+@jax.jit
+def jitted_draw():
+    return np.random.uniform()
 
 
 class Forgetful(Controller):
@@ -64,11 +69,17 @@ MISTAKES = [
     ({"reset": lambda *_: np.random.default_rng().normal()}, "random numbers"),
     ({"reset": lambda *_: 1.0 * (np.random.uniform() < 1e-6)}, "random numbers"),
     ({"reset": lambda *_: 1.0 * next(COUNTER)}, "frozen"),
+    ({"reset": lambda *_: np.random.default_rng(1).normal()}, rf"random numbers at {LINE}"),
+    ({"reset": lambda *_: jax.random.normal(jax.random.key(0))}, rf"random numbers at {LINE}"),
+    ({"reset": lambda *_: jitted_draw()}, "random numbers"),
     ({"step": in_a_loop}, rf"{LINE} .*random.at\(index\)"),
     # Slips that would be ignored.
     ({"durration": 3.0}, "Did you mean `duration`"),
     ({"ending": lambda self, state: {}}, "Did you mean `endings`"),
     ({"is_done": lambda self, state: False}, "Did you mean `endings`"),
+    ({"goal_endings": ("done",)}, "names from its `endings`"),
+    ({"traces": {"Battery": ("charge",)}}, "no column to plot"),
+    ({"recipes": {"PPO": {}}}, "Did you mean 'ppo'"),
     ({"hold": 9.0}, "can never succeed"),
     # The baseline, the pilot and the pictures.
     ({"baseline": lambda self: Forgetful()}, rf"Forgetful.act \(at {LINE}\) must return `memory, command`"),
@@ -86,6 +97,17 @@ DRONE_MISTAKES = [
     ({"observation": lambda self, readings, recall: readings.range}, "no field 'range'"),
     ({"remember": lambda self, recall, *_: recall | {"age": 1.0}}, "recall.age comes from `remember`"),
     ({"sense": lambda self, *given: Hover.sense(self, *given) | {"int": 1.0}}, "no name in C"),
+    (
+        {"initial_recall": lambda self: Hover.initial_recall(self) | {"age": 0.0}},
+        "'age', which never changes",
+    ),
+    ({"filter_readings": lambda self, seen, _: seen | {"velocty": seen.velocity / 2}}, "meant 'velocity'"),
+    (
+        {"baseline": lambda self: Guided(self.drone.baseline(), lambda seen: seen | {"goal": seen.position})},
+        rf"{LINE}.*'goal', which its controller never reads",
+    ),
+    ({"stray_distance": 10.0}, "must be a method"),
+    ({"throw": Throw(tilt=30.0)}, "task.throw.tilt cannot be 30"),
 ]
 
 

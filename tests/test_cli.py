@@ -81,6 +81,18 @@ def test_progress_is_shown_in_lines_when_there_is_no_terminal(monkeypatch, capsy
     assert "25%  1,024 of 4,096 episodes" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("shell", "message"),
+    [('ulimit -v 1500000; exec "$@"', "ulimit -v"), ('exec "$@" >/dev/full', "No space")],
+)
+def test_a_limit_of_the_system_is_one_line(shell, message):
+    arguments = ("train", "hover") if "ulimit" in shell else ("list",)
+    done = subprocess.run(
+        ["sh", "-c", shell, "sh", *command(*arguments)], capture_output=True, text=True, check=False
+    )
+    assert done.returncode in (1, 2) and message in done.stderr and len(done.stderr.splitlines()) == 1
+
+
 def test_running_out_of_memory_is_explained():
     for error in MemoryError(), RuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes."):
         with pytest.raises(TrainingError, match="ulimit -v"), shortage_explained():

@@ -82,8 +82,10 @@ def test_each_pass_of_a_compiled_loop_has_numbers_of_its_own():
         lambda: jax.lax.scan(lambda *_: (None, random.signed()), None, length=3),
         lambda: jax.lax.fori_loop(0, 3, lambda _, total: total + random.signed(), 0.0),
         lambda: jax.vmap(lambda value: value + random.signed())(np.zeros(3)),
+        lambda: jax.vmap(lambda value: value + random.at(0).signed())(np.zeros(3)),
+        lambda: jax.vmap(jax.vmap(lambda index: random.at(index).signed()))(np.eye(2, dtype=int)),
     ):
-        with pytest.raises(RuntimeError, match=r"random\.at"):
+        with pytest.raises(RuntimeError, match=r"\.at\(index\)"):
             loop()
 
 

@@ -3,11 +3,13 @@
 import shutil
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import EXAMPLES, ROOT
 from helpers import make_config
 from probes import Mirror
+from wells import Well
 
 import airschool
 from airschool import InputError
@@ -83,4 +85,29 @@ def test_an_unfinished_run_says_so_wherever_it_is_scored(tmp_path):
     run = airschool.load(shutil.copytree(ROOT / "tests/data/format-1", tmp_path / "run"))
     done, wanted = run.progress.iterations, run.config.learner.iterations
     assert run.evaluate(10)["unfinished"] == {"iterations": done, "of": wanted} and done < wanted
+    with pytest.warns(UserWarning, match="Unfinished"):
+        run.pilot()
     assert Run.create(make_config(), tmp_path / "new").unfinished == {"iterations": 0, "of": 100}
+
+
+def test_a_change_that_no_file_shows_is_noticed_too(tmp_path):
+    def scaled_by(gain):
+        class Made(Well):
+            def observation(self, readings, recall):
+                return jnp.stack([readings * gain])
+
+        return Made
+
+    path = airschool.train(scaled_by(1.0), out=tmp_path).path
+    assert airschool.load(path, scaled_by(1.0)).kept("evaluation")
+    with pytest.warns(UserWarning, match="has changed"), pytest.raises(InputError, match="--accept-changes"):
+        airschool.load(path, scaled_by(-1.0)).pilot()
+    with pytest.raises(InputError, match=r"trained with task.pull = 1.0, not 2.0"):
+        airschool.load(path, scaled_by(1.0)(pull=2.0))
+
+
+def test_a_class_is_noted_as_it_was_when_it_was_defined(tmp_path):
+    (file := tmp_path / "mine.py").write_text("import airschool\nclass Mine(airschool.Hover): pass\n")
+    earlier = own_code.load(file).Mine
+    file.write_text("import airschool\nclass Mine(airschool.Hover): duration = 7.0\n")
+    assert own_code.origin_of(own_code.load(file).Mine).differs_from(own_code.origin_of(earlier))

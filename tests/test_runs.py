@@ -178,7 +178,7 @@ def test_the_compile_cache_is_private(tmp_path, monkeypatch):
         ("metrics.jsonl", lambda content: content[:900] + b"\xff{" + content[902:]),
         ("metrics.jsonl", lambda content: content[:-5000]),
         ("evaluation.json", lambda content: b""),
-        ("evaluation.json", lambda content: b"[]"),
+        ("evaluation.json", lambda content: content.replace(b"intervals", b"interval")),
     ],
 )
 def test_a_damaged_record_does_not_block_an_intact_checkpoint(copy, name, damage):

@@ -10,11 +10,18 @@ from probes import Mirror
 
 import airschool
 from airschool import Hover, InputError
+from airschool.checking import forms
 from airschool.config.config import same_reward
 from airschool.config.names import TASKS
 from airschool.core import settings
 from airschool.rollout import evaluation
+from airschool.runs.run import recorded
 from airschool.scoring import diagnosis
+
+
+class Idle(airschool.Controller):
+    def act(self, memory, readings):
+        return memory, jnp.zeros(1)
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -62,21 +69,90 @@ def test_a_sweep_refuses_to_rank_different_rewards_by_return(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("ending", "low", "high"),
+    ("ending", "named", "succeeds"),
     [
-        (lambda task, state: task.at_goal(state), 0.99, 1),
-        (lambda task, state: task.error(state).norm() < 0.03, 0.99, 1),
-        # It may stop a flight that is passing the goal, but that is no arrival.
-        (lambda task, state: state.drone.air.velocity.norm() > 0, 0, 0),
+        (lambda task, state: task.at_goal(state), (), True),
+        (
+            lambda task, state: (task.error(state).norm() < 0.05) & (state.body.velocity.norm() < 0.1),
+            (),
+            True,
+        ),
+        # An obstacle inside the goal, unless the task says that it is the goal.
+        (lambda task, state: task.error(state).norm() < 0.03, (), False),
+        (lambda task, state: task.error(state).norm() < 0.03, ("ended",), True),
+        # A battery that runs flat long after the goal was reached.
+        (lambda task, state: state.time > 4.9, (), False),
     ],
 )
-def test_a_task_that_ends_at_its_goal_need_not_hold_it(ending, low, high):
+def test_an_early_ending_is_a_success_only_if_it_is_an_arrival(ending, named, succeeds):
     class Ends(Hover):
+        goal_endings = named
+
+        def reset(self, random):
+            return super().reset(random) | {"time": 0.0}
+
+        def step(self, state, command, random):
+            return super().step(state, command, random) | {"time": state.time + self.period}
+
         def endings(self, state):
             return super().endings(state) | {"ended": ending(self, state)}
 
     task = make_config(Ends).task
-    assert low <= scored(task, task.baseline())["success_rate"] <= high
+    score = scored(task, task.baseline())
+    assert score["endings"]["ended"] == 200 and score["success_rate"] == succeeds
+
+
+def test_any_task_that_ends_on_its_own_goal_need_not_hold_it():
+    class Arrives(Mirror):
+        hold = 3.0
+
+        def at_goal(self, state):
+            return state > 0
+
+        def endings(self, state):
+            return {"arrived": state > 0, "lost": state < -0.9}
+
+    score = scored(Arrives(), Idle())
+    assert score["success_rate"] == score["endings"]["arrived"] / 200 > 0.8
+
+
+def test_a_drone_steps_in_the_period_of_its_task():
+    class Slow(Hover):
+        period = 0.02
+
+    task = make_config(Slow).task
+    flight = recorded(task, task.baseline(), 0, 0).columns
+    speeds = np.diff(flight["x_m"]) / np.diff(flight["time_s"])
+    np.testing.assert_allclose(speeds, flight["vx_m_per_s"][1:], atol=0.1)
+    assert len(speeds) == 249 and abs(speeds).max() > 0.5
+
+
+def test_a_setting_that_cannot_change_a_test_is_refused_there():
+    class Tuned(Mirror):
+        gain: float = 1.0
+        drift: float = 0.0
+
+        def step(self, state, command, random):
+            return random.signed() + self.drift
+
+        def observation(self, readings, recall):
+            return jnp.stack([readings * self.gain])
+
+    assert make_config(Tuned).world({"task.drift": 0.5}).drift == 0.5
+    with pytest.raises(InputError, match="changes nothing in the world"):
+        make_config(Tuned).world({"task.drift": 0.5, "task.gain": 2.0})
+
+
+@pytest.mark.parametrize("base", [airschool.Lander2D, airschool.Takeoff, airschool.Course, airschool.Adapt])
+def test_other_built_in_tasks_take_more_state_too(base):
+    class Timed(base):
+        def reset(self, random):
+            return super().reset(random) | {"age": 0.0}
+
+        def step(self, state, command, random):
+            return super().step(state, command, random) | {"age": state.age + 1}
+
+    assert jax.eval_shape(forms.check, make_config(Timed).task, airschool.Seed()) is None
 
 
 def test_the_throw_follows_a_goal_that_is_moved_far_away():
@@ -91,13 +167,13 @@ def test_the_throw_follows_a_goal_that_is_moved_far_away():
         ({"endings": lambda self, state: {"fell": True}}, "More training cannot help"),
         ({"at_goal": lambda self, state: state > 2}, "away from the goal"),
         ({"at_goal": lambda self, state: state > -0.5, "hold": 5.0}, "before it has held"),
+        (
+            {"at_goal": lambda *_: True, "hold": 2.0, "endings": lambda self, state: {"done": state > 0}},
+            "goal_endings",
+        ),
     ],
 )
 def test_a_poor_score_comes_with_its_cause(members, said):
-    class Idle(airschool.Controller):
-        def act(self, memory, readings):
-            return memory, jnp.zeros(1)
-
     task = type("Poor", (Mirror,), {"at_goal": lambda self, state: state > 2} | members)()
     results = jax.device_get(jax.jit(evaluation.fly)(task, Idle(), starts(task, 200)))
     assert np.mean(results.success) < 0.5 and said in diagnosis.of_failures(results, task)[0]

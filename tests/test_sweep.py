@@ -135,7 +135,7 @@ def test_a_grid_outlives_a_dead_worker_and_a_failing_trial(tmp_path, visit):
     alone = airschool.train(WELL, seed=1, out=tmp_path / "alone")
     assert trial.pilot().predict([0.8]) == pytest.approx(alone.pilot().predict([0.8]), abs=1e-6)
     ranked_on = json.loads((trial.path / "selection.json").read_text())
-    assert ranked_on["mean_return"] != trial.kept("evaluation")["policy"]["mean_return"]
+    assert ranked_on["intervals"] != trial.kept("evaluation")["policy"]["intervals"]
     assert "2 runs compared" in visit(Path(summary["report"]).read_text("utf-8"), replays=0).title()
     with pytest.raises(airschool.InputError, match="never loads code"):
         airschool.resume_sweep(tmp_path / "s")

@@ -136,7 +136,7 @@ def test_the_airliners_take_off_as_observed(preset, ranges):
     ],
 )
 def test_each_limit_ends_the_take_off(state, ending):
-    endings = make_config("takeoff").task.endings(Departure(state, Weather()))
+    endings = make_config("takeoff").task.endings(Departure(aircraft=state, weather=Weather()))
     assert [name for name, ended in endings.items() if ended] == [ending]
 
 
@@ -148,7 +148,9 @@ def test_the_gradient_of_a_take_off_matches_finite_differences():
         def step(_, state):
             return task.step(state, Vector(1.0, elevator), Random(Seed()))
 
-        start = jax.tree.map(jax.numpy.asarray, Departure(flying(85.0, pitch=0.15, height=1.0), Weather()))
+        start = jax.tree.map(
+            jax.numpy.asarray, Departure(aircraft=flying(85.0, pitch=0.15, height=1.0), weather=Weather())
+        )
         return jax.lax.fori_loop(0, 15, step, start).aircraft.position.y
 
     np.testing.assert_allclose(

@@ -43,6 +43,9 @@ def test_operators_go_component_by_component_from_either_side(kind, first, secon
         lambda v: jnp.ones((4, 3)) - v,
         lambda v: jnp.eye(3)[::-1] @ v,
         lambda v: v.sum() + v.mean() + v.max() - v.min(),
+        lambda v: ~(v > 1),
+        lambda v: v // 1,
+        lambda v: v.at[v.argmax()].set(v.shape[0]),
         jnp.tanh,
         jnp.sum,
         jnp.linalg.norm,
@@ -61,6 +64,19 @@ def test_functions_treat_it_as_an_array_in_compiled_code(function):
     values = jnp.array([1.5, -2.0, 0.5])
     found = jax.jit(lambda values: jnp.asarray(function(Vector(*values))))(values)
     np.testing.assert_allclose(found, function(values), rtol=1e-6)
+
+
+def test_one_array_gives_its_components():
+    assert Vector(jnp.array([3.0, 0.0, 4.0])).norm() == Vector([3.0, 0.0, 4.0]).norm() == 5
+
+
+@pytest.mark.parametrize("count", [2, 3, 6])
+def test_many_points_are_shifted_by_an_array_and_scaled_one_by_one(count):
+    table, offset = np.random.default_rng(0).normal(size=(count, 3)).astype("f"), jnp.array([1.0, 2.0, 3.0])
+    points = Vector(*table.T)
+    np.testing.assert_allclose((points - offset).array(), table - offset)
+    np.testing.assert_allclose((offset + points).array(), table + offset)
+    np.testing.assert_allclose((points / points.norm()).norm(), np.ones(count), rtol=1e-6)
 
 
 def test_a_number_times_a_vector_is_still_a_vector():

@@ -34,11 +34,24 @@ if TYPE_CHECKING:
     from airschool.runs.run import Run, load, train
     from airschool.sensors.readings import Noise, Target
     from airschool.sweeps.study import resume_sweep, sweep
+    from airschool.tasks.adaptive.adapt import Adapt
+    from airschool.tasks.adaptive.adapt_any import AdaptAny
     from airschool.tasks.baseline import Baseline, Filtered
+    from airschool.tasks.course.task import Course
     from airschool.tasks.drone_task import DroneTask, Flight
+    from airschool.tasks.goto import Goto
+    from airschool.tasks.herding.herd import Herd, HerdOne
     from airschool.tasks.hover import Hover
+    from airschool.tasks.land import Land
+    from airschool.tasks.landers.lander_2d import Lander2D
+    from airschool.tasks.landers.lander_3d import Lander3D
+    from airschool.tasks.landers.pursuit import Pursuit
+    from airschool.tasks.liftoff import Liftoff
     from airschool.tasks.recipes import drone_recipes
+    from airschool.tasks.takeoff.classic import TakeoffClassic
+    from airschool.tasks.takeoff.task import Takeoff
     from airschool.tasks.task import Task
+    from airschool.tasks.track import Track
     from airschool.vehicles.body import Body
     from airschool.vehicles.wind import Wind
 
@@ -70,11 +83,24 @@ _PUBLIC = {
     "runs.run": ["Run", "load", "train"],
     "sensors.readings": ["Noise", "Target"],
     "sweeps.study": ["resume_sweep", "sweep"],
+    "tasks.adaptive.adapt": ["Adapt"],
+    "tasks.adaptive.adapt_any": ["AdaptAny"],
     "tasks.baseline": ["Baseline", "Filtered"],
+    "tasks.course.task": ["Course"],
     "tasks.drone_task": ["DroneTask", "Flight"],
+    "tasks.goto": ["Goto"],
+    "tasks.herding.herd": ["Herd", "HerdOne"],
     "tasks.hover": ["Hover"],
+    "tasks.land": ["Land"],
+    "tasks.landers.lander_2d": ["Lander2D"],
+    "tasks.landers.lander_3d": ["Lander3D"],
+    "tasks.landers.pursuit": ["Pursuit"],
+    "tasks.liftoff": ["Liftoff"],
     "tasks.recipes": ["drone_recipes"],
+    "tasks.takeoff.classic": ["TakeoffClassic"],
+    "tasks.takeoff.task": ["Takeoff"],
     "tasks.task": ["Task"],
+    "tasks.track": ["Track"],
     "vehicles.body": ["Body"],
     "vehicles.wind": ["Wind"],
 }

@@ -1,9 +1,10 @@
 """Any task as a Gymnasium environment, single or batched."""
 
+import copy
 import numbers
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import gymnasium
 import numpy as np
@@ -73,6 +74,9 @@ class Env(gymnasium.Env):
     def task(self) -> Task:
         return self._stepper.task
 
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
         only = np.ones(1, bool)
@@ -138,6 +142,9 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     @property
     def task(self) -> Task:
         return self._stepper.task
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None

@@ -5,13 +5,15 @@ from jaxtyping import PyTree
 
 from airschool.checking import flights, forms, spelling
 from airschool.checking.hooks import Hooks, require
-from airschool.core import tracing
+from airschool.core import settings, tracing
 from airschool.core.actions import Actions, Continuous
+from airschool.core.arrays import Command
 from airschool.core.explain import explained
 from airschool.core.random import Seed
 from airschool.core.trees import blank
 from airschool.rollout import episode as episodes
 from airschool.rollout.computer import Percept
+from airschool.rollout.evaluation import first_step
 from airschool.tasks.task import Task
 
 
@@ -19,6 +21,7 @@ def check_task(task: Task) -> None:
     """Raise `InputError`, with the line and the remedy, if anything about the task cannot work."""
     name = type(task).__name__
     spelling.check(type(task))
+    settings.check(task, "task")
     with explained(f"{name}.actions"):
         actions = task.actions
     require(
@@ -82,6 +85,27 @@ def check_world(task: Task, world: Task) -> None:
         == [leaf.shape for leaf in jax.tree.leaves(given)],
         "These settings change the shape of the readings, which is fixed by training. Train a new policy.",
     )
+
+
+def check_felt(key: str, world: Task, without: Task) -> None:
+    """A setting that only the flight computer, the baseline or training reads cannot change a test."""
+
+    def program(task: Task) -> str:
+        command = blank(first_step, task)[1]
+        return tracing.fingerprint(lambda seed, command: _one_step(task, seed, command), Seed(), command)
+
+    require(
+        program(world) != program(without),
+        f"{key} changes nothing in the world, and the policy and the baseline keep the value that they were "
+        'trained with. Train again to change it, or declare it with `setting(…, role="baseline")`.',
+    )
+
+
+def _one_step(task: Task, seed: Seed, command: Command) -> PyTree:
+    episode = episodes.start(task, seed)
+    after, outcome = episodes.advance(task, episode, command)
+    shown = task.measures(episode.state, command, after.state), task.scene(episode.state, command)
+    return after.state, outcome, episodes.sense(task, after), shown, task.columns(episode.state, command)
 
 
 def _first_readings(task: Task) -> tuple[PyTree, PyTree]:

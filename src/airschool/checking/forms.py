@@ -1,5 +1,7 @@
 """Whether each hook returns the kind and shape of thing that it must. Nothing here is run, only traced."""
 
+import difflib
+import fnmatch
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -11,22 +13,27 @@ from jaxtyping import PyTree
 
 from airschool.checking.hooks import RANDOM, Hooks, require
 from airschool.control.controller import Controller
-from airschool.core.arrays import Command, State
+from airschool.core import tracing
+from airschool.core.arrays import Command, Recall, Sensed, State
+from airschool.core.errors import InputError
 from airschool.core.explain import explained
 from airschool.core.measure import Measure
 from airschool.core.observation import Observation, flat, settled_observation
 from airschool.core.random import Seed
+from airschool.core.records import MissingField, Record
 from airschool.core.scene import Panel, Scene, Shape
 from airschool.core.trees import settled
+from airschool.core.vector import Vector
 from airschool.export.inputs import declared_inputs
 from airschool.pictures.charts import COLOURS
 from airschool.rollout import episode as episodes
+from airschool.rollout.computer import Percept
 from airschool.rollout.evaluation import first_step
 from airschool.tasks.drone_task import DroneTask, Flight
 from airschool.tasks.task import Task
 
 MAY_BE_NONE = ("initial_recall", "remember", "initial_memory", "act")
-RESERVED_MEASURES = ("success_rate", "mean_return", "endings", "intervals")
+RESERVED_MEASURES = ("success", "success_rate", "mean_return", "endings", "intervals")
 
 
 def check(task: Task, seed: Seed) -> None:
@@ -37,16 +44,17 @@ def check(task: Task, seed: Seed) -> None:
             "reset", isinstance(state, Flight), "must return a `Flight(drone=self.drone.reset(…), …)`"
         )
         target = hooks.call("target", state)
+        hooks.call("stray_distance")
         hooks.require(
             "target", len(getattr(target, "position", ())) == 3, "must return a `Target(Vector(x, y, z))`"
         )
     command = _check_flight_computer(task, hooks, state)
     after = _arrays(hooks, "step", hooks.call("step", state, command, RANDOM))
     _require_same(hooks, "state", "reset", state, "step", after)
-    _check_judge(hooks, state, command, after)
+    _check_judge(task, hooks, state, command, after)
     _flat(hooks, "privileged", hooks.call("privileged", state))
     _named_numbers(hooks, "dynamics", state)
-    _check_pictures(hooks, state, command)
+    _check_pictures(task, hooks, state, command)
 
 
 def check_baseline(task: Task) -> None:
@@ -72,10 +80,17 @@ def check_baseline(task: Task) -> None:
             f"gives commands of {given} numbers, where `step` takes {wanted}. Make them alike, or return "
             "None",
         )
-        Hooks(task).call("step", episode.state, result[1], RANDOM)
+        after = settled(Hooks(task).call("step", episode.state, result[1], RANDOM))
+        _require_same(Hooks(task), "state", "reset", episode.state, "baseline", after)
 
-    with explained(f"The baseline of {type(task).__name__}", hooks.place("baseline")):
-        jax.eval_shape(step, task, baseline)
+    try:
+        with explained(f"The baseline of {type(task).__name__}", hooks.place("baseline")):
+            jax.eval_shape(step, task, baseline)
+    except InputError as error:
+        message = str(error) if ", line " in str(error) else f"In {hooks.named('baseline')}, {error}"
+        if isinstance(error.__cause__, MissingField) and hooks.is_users("filter_readings"):
+            message += " If `filter_readings` adds it, return `Filtered(self, controller)`."
+        raise InputError(message) from None
 
 
 def check_interface(task: Task) -> None:
@@ -86,6 +101,8 @@ def check_interface(task: Task) -> None:
 def _check_flight_computer(task: Task, hooks: Hooks, state: State) -> Command:
     recall = _arrays(hooks, "initial_recall", hooks.call("initial_recall"))
     readings = _arrays(hooks, "sense", hooks.call("sense", state, RANDOM))
+    if isinstance(task, DroneTask) and isinstance(getattr(readings, "target", None), Vector):
+        hooks.require("sense", False, "must give `target` as a `Target(position)`, and not as a bare Vector")
     readings = _arrays(hooks, "filter_readings", hooks.call("filter_readings", readings, recall))
     observation = _flat(hooks, "observation", hooks.call("observation", readings, recall))
     hooks.require("observation", flat(observation).size > 0, "must return at least one number")
@@ -101,13 +118,50 @@ def _check_flight_computer(task: Task, hooks: Hooks, state: State) -> Command:
     command = _arrays(hooks, "command", hooks.call("command", action, readings, recall))
     following = _arrays(hooks, "remember", hooks.call("remember", recall, readings, command))
     _require_same(hooks, "recall", "initial_recall", recall, "remember", following)
+    _require_updated(hooks, recall, following)
+    _require_no_slips(task, hooks, readings, recall)
     return command
 
 
-def _check_judge(hooks: Hooks, state: State, command: Command, after: State) -> None:
+def _require_updated(hooks: Hooks, before: Recall, after: Recall) -> None:
+    if hooks.is_users("initial_recall") and isinstance(before, Record):
+        for name, value in before._added().items():
+            leaves = zip(jax.tree.leaves(value), jax.tree.leaves(getattr(after, name)), strict=True)
+            hooks.require(
+                "initial_recall",
+                not all(old is new for old, new in leaves),
+                f'adds {name!r}, which never changes. Update it in `remember`, with `| {{"{name}": value}}`',
+            )
+
+
+def _require_no_slips(task: Task, hooks: Hooks, readings: Sensed, recall: Recall) -> None:
+    """A new reading that nothing uses, with nearly the name of another, was meant to replace that."""
+    if not isinstance(readings, Record) or not readings._added():
+        return
+
+    def on_board(readings: Sensed) -> PyTree:
+        percept = Percept(readings, recall)
+        return percept.features(task), percept.answered(task, jnp.asarray(task.actions.low))
+
+    usual = [*readings._declared, "target_velocity", "target_heading"]
+    for name in tracing.unread(on_board, readings) & readings._added().keys():
+        hook = "filter_readings" if hooks.is_users("filter_readings") else "sense"
+        for meant in difflib.get_close_matches(name, usual, n=1, cutoff=0.85):
+            meant = "target" if meant.startswith("target") else meant
+            hooks.require(
+                hook, False, f"adds the reading {name!r}, which nothing uses. Perhaps you meant {meant!r}"
+            )
+
+
+def _check_judge(task: Task, hooks: Hooks, state: State, command: Command, after: State) -> None:
     terms = _named_numbers(hooks, "rewards", state, command, after)
     hooks.require("rewards", bool(terms), "must return at least one term")
-    _named_numbers(hooks, "endings", after)
+    endings = _named_numbers(hooks, "endings", after)
+    require(
+        isinstance(task.goal_endings, tuple | list) and {*task.goal_endings} <= endings.keys(),
+        f"{type(task).__name__}.goal_endings must be a tuple of names from its `endings`: "
+        f"{', '.join(endings)}.",
+    )
     hooks.require("at_goal", _is_single(hooks.call("at_goal", after)), "must return one true or false")
     measures = hooks.call("measures", state, command, after)
     hooks.require(
@@ -129,7 +183,7 @@ def _check_judge(hooks: Hooks, state: State, command: Command, after: State) -> 
         )
 
 
-def _check_pictures(hooks: Hooks, state: State, command: Command) -> None:
+def _check_pictures(task: Task, hooks: Hooks, state: State, command: Command) -> None:
     columns = hooks.call("columns", state, command)
     hooks.require(
         "columns",
@@ -137,6 +191,14 @@ def _check_pictures(hooks: Hooks, state: State, command: Command) -> None:
         'must return a dictionary of numbers, such as {"height_m": state.height}. Give each axis of a Vector '
         "its own",
     )
+    owner = next(base for base in type(task).__mro__ if "traces" in vars(base))
+    names = [*columns, *(f"{name}.0" for name in columns)]
+    for label, patterns in {} if owner.__module__.startswith("airschool.") else task.traces.items():
+        require(
+            any(fnmatch.filter(names, pattern) for pattern in patterns),
+            f"{owner.__name__}.traces has no column to plot for {label!r}. Give it a tuple of some of: "
+            f"{', '.join(columns)}.",
+        )
     panels = hooks.call("panels", state)
     hooks.require(
         "panels",

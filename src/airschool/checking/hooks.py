@@ -47,33 +47,46 @@ class Hooks:
         require(condition, f"{self.named(hook)} {rule}.")
 
     def call(self, hook: str, *arguments: Any) -> Any:
+        if not callable(getattr(self._owner, hook)):
+            raise InputError(f"{self.named(hook)} must be a method: `def {hook}(self, …): return …`.")
+
         def run() -> Any:
             given = (Random(Seed()) if argument is RANDOM else argument for argument in arguments)
             return getattr(self._owner, hook)(*given)
 
         with explained(f"{type(self._owner).__name__}.{hook}", self.place(hook)):
-            result = run()
+            # The first run is watched, since a helper that is jitted or cached runs only then.
+            with chance.watching(self._generators(hook)) as watch:
+                result = run()
+            if watch.drew or watch.made:
+                self._refuse_random(hook, _line_that_draws(run, self._generators(hook)))
             if self.is_users(hook):
                 self._check_frozen(hook, run)
         return result
 
+    def _generators(self, hook: str) -> list[Any]:
+        """Among these are any random generators that its file or its class holds."""
+        in_file = getattr(inspect.getattr_static(self._owner, hook), "__globals__", {}).values()
+        return [*in_file, *(value for base in type(self._owner).__mro__ for value in vars(base).values())]
+
+    def _refuse_random(self, hook: str, line: str = "") -> None:
+        raise InputError(
+            f"{type(self._owner).__name__}.{hook} uses random numbers at "
+            f"{line or self.place(hook) or 'a line of yours'} that are not from its `random` argument. It "
+            "runs only once, to be compiled, so every episode would get the same ones. Draw from that "
+            "argument of `reset`, `step` or `sense`, as in `random.uniform(low, high)`."
+        )
+
     def _check_frozen(self, hook: str, run: Callable[[], Any]) -> None:
         """Whatever Python works out while a hook is traced becomes a constant of the compiled program."""
 
-        def fingerprint() -> str:
-            return tracing.fingerprint(lambda: [leaf for leaf in jax.tree.leaves(run()) if _is_number(leaf)])
+        def numbers() -> list[Any]:
+            return [leaf for leaf in jax.tree.leaves(run()) if _is_number(leaf)]
 
-        generators = [*inspect.getattr_static(self._owner, hook).__globals__.values()]
-        generators += [value for base in type(self._owner).__mro__ for value in vars(base).values()]
-        with chance.watching(generators) as watch:
-            repeats = fingerprint() == fingerprint()
-        if watch.drew:
-            line = _line_that_draws(run, generators) or self.place(hook)
-            raise InputError(
-                f"{type(self._owner).__name__}.{hook} uses Python's or NumPy's random numbers at {line}. It "
-                "runs only once, to be compiled, so every episode would get the same ones. Draw from the "
-                "`random` argument of `reset`, `step` or `sense`, as in `random.uniform(low, high)`."
-            )
+        if tracing.has_fixed_key(numbers):
+            self._refuse_random(hook)
+        # Each is a new function, or JAX would not trace it again.
+        repeats = tracing.fingerprint(lambda: numbers()) == tracing.fingerprint(lambda: numbers())
         self.require(
             hook,
             repeats,
@@ -95,7 +108,7 @@ def _line_that_draws(run: Callable[[], Any], generators: list[Any]) -> str:
         nonlocal last
         if not is_users(frame.f_code.co_filename):
             return None
-        if watch.unseeded or watch.states() != watch.before:
+        if watch.made or watch.states() != watch.before:
             found.append(last)
         file, number = frame.f_code.co_filename, frame.f_lineno
         last = line_of(file, number, linecache.getline(file, number))

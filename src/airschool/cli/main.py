@@ -294,8 +294,11 @@ def _train(run: "Run", teacher: "Run | None" = None) -> None:
 
 def _exit_now(status: int) -> None:
     """An ordinary exit would wait for any program still compiling, then spend half a second on JAX."""
-    sys.stdout.flush()
-    sys.stderr.flush()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError:
+        status = status or 1
     os._exit(status)
 
 
@@ -310,6 +313,9 @@ def main() -> None:
     except AirschoolError as error:
         printing.error(f"Error: {error}")
         _exit_now(2 if isinstance(error, InputError) else 1)
+    except OSError as error:  # such as a full disk, under the output or the temporary files
+        print(f"Error: Cannot use {error.filename or 'the output'}: {error.strerror}.", file=sys.stderr)
+        _exit_now(1)
     except SystemExit as stop:
         if not isinstance(stop.code, int):
             raise

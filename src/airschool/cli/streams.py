@@ -26,7 +26,9 @@ def write_document(text: str) -> None:
     sys.stdout.write(text)
 
 
-def _sturdy(stream: TextIO) -> TextIO:
+def _sturdy(stream: TextIO | None) -> TextIO:
+    if stream is None:  # It was closed before we began.
+        return io.StringIO()
     if not isinstance(stream, io.TextIOWrapper):
         return stream
     if stream.isatty():

@@ -11,6 +11,7 @@ import jax
 from jaxtyping import PyTree
 
 from airschool.checking import checker
+from airschool.compiling import memory
 from airschool.config.sources import Code, Source
 from airschool.control.controller import Controller
 from airschool.core import settings, tables, tracing
@@ -18,6 +19,7 @@ from airschool.core.errors import InputError, unknown
 from airschool.core.explain import explained
 from airschool.core.random import check_seed, generator_for
 from airschool.core.trees import blank
+from airschool.drones.drone import Drone
 from airschool.learners.learner import Learner
 from airschool.nets.policy import Architecture, Policy
 from airschool.rollout.evaluation import first_step
@@ -56,7 +58,8 @@ class Config:
             practised = settings.values(settings.configure(task, aids, "practice") if aids else task)
             learner = settings.configure(learner, tables.section(table, "learner"), "learner")
             network = settings.configure(network, tables.section(table, "network"), "network")
-        learner.check(code.learner.name, task, network)
+        with explained(f"{code.task.name}.actions"):
+            learner.check(code.learner.name, task, network)
         return Config(
             code, check_seed(seed), vehicle, task, {key: practised[key] for key in aids}, learner, network
         )
@@ -109,6 +112,10 @@ class Config:
             )
         if self.code.task.origin:
             checker.check_world(self.task, task)
+            for key in changes.keys() & self._own_keys():
+                without, _ = build_task(self.code.task, kept | changes | {key: kept[key]}, "the settings")
+                if settings.values(without) != settings.values(task):
+                    checker.check_felt(key, task, without)
         return task
 
     def baseline(self, changes: Table) -> Controller | None:
@@ -129,6 +136,15 @@ class Config:
             raise InputError(f"{self.code.learner.name}.init must return a record with the field `policy`.")
         return state
 
+    def _own_keys(self) -> set[str]:
+        """Of the settings that the user's task has added, and that choose no baseline."""
+        ours: Any = next(base for base in type(self.task).__mro__ if base.__module__.startswith("airschool."))
+        return {
+            f"task.{each.key}"
+            for each in settings.declared(self.task)
+            if each.role == "world" and each.path.partition(".")[0] not in ours.__dataclass_fields__
+        }
+
     def _aided(self) -> Task:
         return settings.configure(self.task, self.aids, "practice") if self.aids else self.task
 
@@ -144,8 +160,7 @@ def build_task(
     source: Source, table: Table, place: str, others: Mapping[str, Any] | None = None
 ) -> tuple[Task, VehicleFile | None]:
     """The task with its vehicle and settings. `others` are the modules whose keys `table` may also hold."""
-    if jax.config.values["jax_enable_x64"]:
-        raise InputError("airschool computes in single precision. Turn off JAX's `jax_enable_x64` option.")
+    require_usable_jax()
     task, vehicle = source.template, None
     slots, described = empty_slots(task), tables.section(table, "vehicle")
     if described and not slots:
@@ -154,6 +169,11 @@ def build_task(
     known = [f"{name}.{key}" for name, module in modules.items() for key in settings.values(module)]
     for key in table:
         if key not in known and not key.startswith("vehicle."):
+            if key.startswith("task.") and key.removeprefix("task.") in vars(type(task)):
+                raise InputError(
+                    f"{key} is no setting. To make it one, give it a type and a number, text or tuple, as in "
+                    "`height: float = 6.0`."
+                )
             of_vehicle = [f"vehicle.{name}" for slot in slots for name in slot.form.model_fields]
             raise unknown("setting", key, known + of_vehicle)
     built = {}
@@ -166,7 +186,23 @@ def build_task(
             own = tables.nest(tables.read_toml(catalogue.find(slot.default)))
             built[slot.path] = kinds.parse(own, slot.default, slot.form).build()
     with explained(f"Applying the settings to {source.name}"):
-        return settings.configure(task, tables.section(table, "task"), "task", built), vehicle
+        return _in_step(settings.configure(task, tables.section(table, "task"), "task", built)), vehicle
+
+
+def _in_step(task: Task) -> Task:
+    """With each of its drones set to step once in the task's period."""
+    periods = {
+        f"{name}.period": task.period
+        for name, part in vars(task).items()
+        if isinstance(part, Drone) and part.period != task.period
+    }
+    return settings.replaced(task, periods) if periods else task
+
+
+def require_usable_jax() -> None:
+    memory.require_address_space()
+    if jax.config.values["jax_enable_x64"]:
+        raise InputError("airschool computes in single precision. Turn off JAX's `jax_enable_x64` option.")
 
 
 def check_task(source: Source, task: Task) -> None:

@@ -1,13 +1,15 @@
 """Choosing each setting's value from the defaults, the recipe and what the user has asked for."""
 
+import difflib
 from pathlib import Path
 from typing import Any
 
 from airschool.config import sources
 from airschool.config.config import Config, Table, build_task, check_task
+from airschool.config.names import LEARNERS
 from airschool.config.sources import Code, LearnerLike, Source, TaskLike
 from airschool.core import settings, tables
-from airschool.core.errors import InputError
+from airschool.core.errors import InputError, unknown
 from airschool.tasks.task import Task
 from airschool.vehicles import catalogue
 from airschool.vehicles.slot import empty_slots
@@ -28,6 +30,12 @@ def resolve(
     filed_learner, filed_seed = asked.pop("learner.name", None), asked.pop("seed", 0)
     chosen = sources.find("learner", learner or filed_learner or _default_learner(source))
     code = Code(source, chosen, sources.own_network(asked.get("network.kind")))
+    if code.network and (
+        ignored := tables.section(asked, "network").keys() - {"kind", "widths", "scale_inputs"}
+    ):
+        raise InputError(
+            f"{code.network.name} is given only network.widths, so network.{min(ignored)} would do nothing."
+        )
 
     users = tables.flatten(
         {"task": settings.changed(source.template), "learner": settings.changed(chosen.template)}
@@ -62,6 +70,9 @@ def _default_learner(source: Source) -> str:
             f"{source.name}.recipes must give each learner its settings, as in "
             '{"ppo": {"learner.iterations": 500}}.'
         )
+    for name in (name.partition("+")[0] for name in recipes):
+        if name not in LEARNERS and difflib.get_close_matches(name.lower(), LEARNERS, cutoff=0.8):
+            raise unknown(f"learner in {source.name}.recipes:", name, LEARNERS)
     return next(iter(recipes)).partition("+")[0]
 
 

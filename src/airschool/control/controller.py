@@ -6,8 +6,11 @@ from collections.abc import Callable
 import equinox as eqx
 import jax
 
+from airschool.core import tracing
 from airschool.core.arrays import Command, Memory, Scalar, Sensed
+from airschool.core.errors import InputError
 from airschool.core.measure import Measure
+from airschool.core.records import Record
 from airschool.core.scene import Map, Panel
 
 
@@ -49,7 +52,19 @@ class Guided(Controller):
         return self.inner.initial_memory()
 
     def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Command]:
-        return self.inner.act(memory, self.guidance(readings))
+        guided = self.guidance(readings)
+        are_records = isinstance(readings, Record) and isinstance(guided, Record)
+        if are_records and (added := vars(guided).keys() - vars(readings).keys()):
+            _require_read(added & tracing.unread(lambda given: self.inner.act(memory, given), guided))
+        return self.inner.act(memory, guided)
+
+
+def _require_read(unread: set[str]) -> None:
+    if unread:
+        raise InputError(
+            f"The guidance of a `Guided` adds {min(unread)!r}, which its controller never reads. To steer a "
+            'drone, give it `readings | {"target": Target(position, velocity)}`.'
+        )
 
 
 class Each(Controller):

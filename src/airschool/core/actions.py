@@ -47,11 +47,17 @@ class Continuous(eqx.Module):
         self.neutral = (low + high) / 2 if neutral is None else _reals(neutral)
         self.steering = _reals(np.eye(len(low)) * (high - low) / 2 if steering is None else steering)
 
-    def repeated(self, count: int) -> Continuous:
-        """These actions `count` times over, as for several vehicles alike."""
+    def __add__(self, other: Continuous) -> Continuous:
+        """These actions and then the other's, as for two vehicles."""
         numpy = jnp if isinstance(self.low, Array) else np
-        low, high, neutral = (numpy.tile(part, count) for part in (self.low, self.high, self.neutral))
-        return Continuous(low, high, neutral, numpy.kron(np.eye(count), self.steering), self.saturates)
+        corner = np.zeros((len(self.low), other.outputs)), np.zeros((len(other.low), self.outputs))
+        return Continuous(
+            numpy.concatenate([self.low, other.low]),
+            numpy.concatenate([self.high, other.high]),
+            numpy.concatenate([self.neutral, other.neutral]),
+            numpy.block([[self.steering, corner[0]], [corner[1], other.steering]]),
+            self.saturates or other.saturates,
+        )
 
     @property
     def outputs(self) -> int:

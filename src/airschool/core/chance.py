@@ -17,7 +17,8 @@ class Watch:
     generators: list[Any]
     before: str = ""
     after: str = ""
-    unseeded: bool = False  # whether a NumPy generator was made without a seed
+    made: bool = False  # whether a NumPy generator was made
+    unseeded: bool = False  # whether that was without a seed
 
     @property
     def drew(self) -> bool:
@@ -31,17 +32,25 @@ class Watch:
 def watching(others: Iterable[Any] = ()) -> Iterator[Watch]:
     """Watch the two global generators, and any among `others`."""
     watch = Watch([np.random, random, *(other for other in others if isinstance(other, GENERATORS))])
-    watch.before, entropy = watch.states(), vars(bit_generator)["randbits"]
+    watch.before, entropy, default_rng = (
+        watch.states(),
+        vars(bit_generator)["randbits"],
+        np.random.default_rng,
+    )
 
-    def noted(bits: int) -> int:
+    def noted_entropy(bits: int) -> int:
         watch.unseeded = True
         return entropy(bits)
 
-    vars(bit_generator)["randbits"] = noted
+    def noted_generator(*seed: Any, **keywords: Any) -> np.random.Generator:
+        watch.made = True
+        return default_rng(*seed, **keywords)
+
+    vars(bit_generator)["randbits"], vars(np.random)["default_rng"] = noted_entropy, noted_generator
     try:
         yield watch
     finally:
-        vars(bit_generator)["randbits"] = entropy
+        vars(bit_generator)["randbits"], vars(np.random)["default_rng"] = entropy, default_rng
         watch.after = watch.states()
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 
-from airschool.core import settings
+from airschool.core import own_code, settings
 
 _COUNT_STEPS = ("period", "duration", "hold")  # These fix the length of loops, so they are never traced.
 
@@ -57,6 +57,7 @@ class Configurable(_Base):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        own_code.note(cls)
         annotations, inline = inspect.get_annotations(cls), _inline_names(cls)
         written = {name: value for name, value in vars(cls).items() if not name.startswith("__")}
         for name in written.keys() & inline.keys():

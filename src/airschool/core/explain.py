@@ -16,6 +16,7 @@ _LIBRARIES = (
     str(Path(__file__).parents[1]),
     "<frozen",
     "<string>",
+    "<generated",
 )
 _COMPILED = "Your functions run once, on placeholders, to be compiled for many episodes."
 _BY_KIND: dict[type, str] = {
@@ -42,6 +43,14 @@ _BY_KIND: dict[type, str] = {
 _BY_PHRASE = {
     "'Vector' does not support ufuncs": "Use `jax.numpy` (`jnp`) in place of `numpy`",
     "'Vector' object does not support item": "Vectors never change. Make another: `Vector(v.x, v.y, 0.0)`",
+    "'Vector' object has no attribute 'position'": "A target must be a `Target(position)`, not a bare Vector",
+    "'Vector' object has no attribute 'velocity'": "A target must be a `Target(position)`, not a bare Vector",
+    "'Random' object has no attribute": "It has `uniform`, `normal`, `integer` and `noise_vector`",
+    "Random.normal() takes": "Write `mean + deviation * random.normal()`",
+    "iteration over a 0-d": "A Vector or an array is needed there, and not one number",
+    "must be an iterable": "A Vector or an array is needed there, and not one number",
+    "'float' object is not iterable": "A Vector or an array is needed there, and not one number",
+    "Vector.sum() got": "`.array()` gives a Vector as an array",
     "'Vector' object has no attribute": "`.array()` gives a Vector as an array",
     "vector.Vector": "`.array()` gives a Vector as an array",
     "has no attribute 'norm'": "That is an array. `Vector(*array)` gives it `.norm()`, `.x`, `.y` and `.z`",

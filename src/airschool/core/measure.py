@@ -3,6 +3,7 @@
 from typing import Literal
 
 import equinox as eqx
+import numpy as np
 
 from airschool.core.arrays import Flag, Scalar
 
@@ -15,3 +16,10 @@ class Measure(eqx.Module):
     over_episode: Literal["last", "mean", "rms", "max", "min"] = eqx.field(static=True, default="last")
     over_episodes: Literal["median", "mean", "min"] = eqx.field(static=True, default="median")
     counts: Flag | Scalar = True  # whether this step is taken in; once summed up, how many were
+
+    def __post_init__(self) -> None:
+        if self.over_episodes == "median" and getattr(self.value, "dtype", type(self.value)) in (
+            bool,
+            np.bool_,
+        ):
+            self.over_episodes = "mean"  # The median of true and false would hide the rate.

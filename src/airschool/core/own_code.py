@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import inspect
 import sys
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +17,7 @@ from airschool.core.explain import explained, is_users
 
 _PREFIX = "airschool_file_"
 _loaded: dict[Path, tuple[ModuleType, "Origin"]] = {}
+_defined: weakref.WeakKeyDictionary[type, "Origin"] = weakref.WeakKeyDictionary()
 _imported: set[str] = set()  # the user's modules that those files imported
 
 
@@ -32,10 +34,16 @@ class Origin(NamedTuple):
         return bool(earlier.sha256) and earlier.sha256 != self.sha256
 
 
-def origin_of(kind: type) -> Origin:
+def note(kind: type) -> None:
+    """Called as a class is defined, since its file may be edited before the class is used."""
     module = sys.modules.get(kind.__module__)
-    if module and (file := _file_of(module)):
-        return _origin(file)
+    if module and not kind.__module__.startswith("airschool.") and (file := _file_of(module)):
+        _defined[kind] = _origin(file)
+
+
+def origin_of(kind: type) -> Origin:
+    if kind in _defined:
+        return _defined[kind]
     methods = []
     for member in (member for base in kind.__mro__ for member in vars(base).values()):
         if inspect.isfunction(member) and is_users(member.__code__.co_filename):
@@ -93,7 +101,10 @@ def _run(file: Path) -> ModuleType:
         with explained(f"Running {file}"):
             exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(module))
     finally:
+        # A hook may import one later, but they must not hide anything from the rest of the program.
         sys.path.remove(str(file.parent))
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))
         _imported.update(name for name in sys.modules.keys() - known if _beside(sys.modules[name], file))
     return module
 

@@ -102,6 +102,14 @@ class Random:
 
     def at(self, index: Count) -> Random:
         """A generator of its own for each whole number `index`, such as the pass of a `lax.scan`."""
+        loops = _loops_entered() - self._loops
+        if not jnp.issubdtype(jnp.result_type(index), jnp.integer):
+            raise TypeError("`random.at` takes a whole number, such as the index of a loop's pass")
+        if loops > 1 or (loops and not isinstance(index, jax.core.Tracer)):
+            raise RuntimeError(
+                "every pass would get the same numbers. In each loop or `vmap`, make a generator from that "
+                "of the one around it, as in `inner = outer.at(index)`, with the index of its own pass"
+            )
         self._drawn += 1
         return Random(self._seed.child(self._drawn).child(index))
 
@@ -117,6 +125,10 @@ class Random:
 
     def normal(self, shape: Shape = ()) -> Float[Array, "*shape"]:
         return math.sqrt(2) * jax.lax.erf_inv(self.signed(shape))
+
+    def integer(self, count: Count, shape: Shape = ()) -> Int[Array, "*shape"]:
+        """From 0 to `count` - 1."""
+        return jnp.minimum(self.uniform(0, count, shape).astype(int), count - 1)
 
     def signed_vector(self, size: int = 3) -> Vector:
         return Vector(*(self.signed() for _ in range(size)))

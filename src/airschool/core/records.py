@@ -37,10 +37,12 @@ class Record:
         return type(self)(**(vars(self) | dict(changes)))
 
     def _replace(self, **changes: Any) -> Self:
-        """As a NamedTuple's: like `|`, but only for fields that exist."""
-        for name in changes:
-            getattr(self, name)
+        """The same as `|`, for code that treats it as a NamedTuple."""
         return self | changes
+
+    def _added(self) -> dict[str, Any]:
+        """The fields that its class does not declare."""
+        return {name: value for name, value in vars(self).items() if name not in self._declared}
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise TypeError(f'a record never changes. Make a new one: `record | {{"{name}": value}}`')

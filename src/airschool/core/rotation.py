@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import jax.numpy as jnp
 
@@ -47,6 +47,16 @@ class Quaternion(NamedTuple):
     def heading(self) -> Scalar:
         """Where its nose would point if it were levelled, anticlockwise from x, between -pi and pi."""
         return -self.turn_to(0.0)
+
+    def __mul__(self, other: object) -> NoReturn:
+        """A tuple's arithmetic would repeat or join its parts."""
+        raise TypeError("A Quaternion has no arithmetic. Use its `.compose(other)` or `.to_world(vector)`.")
+
+    def __rmul__(self, other: object) -> NoReturn:
+        self.__mul__(other)
+
+    def __add__(self, other: object) -> NoReturn:
+        self.__mul__(other)
 
     def inverse(self) -> Quaternion:
         return Quaternion(self.w, -self.x, -self.y, -self.z)

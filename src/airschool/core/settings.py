@@ -156,6 +156,13 @@ def configure(
     return replaced(module, checked)
 
 
+def check(module: eqx.Module, section: str) -> None:
+    """Refuses a value that was written in a class, where it would be refused in `--set`."""
+    for each in declared(module):
+        if each.value != default_of(each.field) or each.owner is module:
+            _checked(f"{section}.{each.key}", each.value, each)
+
+
 def replaced(module: Module, changes: Mapping[str, Any]) -> Module:
     """A copy with new values at these dotted paths. Each part that changes is set up afresh."""
     own = {path: value for path, value in changes.items() if "." not in path}

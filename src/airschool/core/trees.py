@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import PyTree
 
 from airschool.core.arrays import Flag
 
@@ -33,6 +34,15 @@ def blank(function: Callable[..., Tree], *arguments: Any, batch: tuple[int, ...]
 
 def is_real(leaf: Any) -> bool:
     return jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+
+
+def numbers_by_path(tree: PyTree, most: float = np.inf) -> dict[str, Any]:
+    """Each leaf of up to `most` numbers, by its dotted path."""
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+        if np.size(leaf) <= most
+    }
 
 
 def any_of(conditions: Mapping[str, Flag | np.ndarray]) -> Array:

@@ -10,7 +10,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
 import jax
 import jax.numpy as jnp
@@ -23,8 +23,26 @@ from airschool.core.arrays import Scalar
 Operand: TypeAlias = "Vector | ArrayLike | Sequence[ArrayLike]"
 
 
-def _binary(function: Callable[[Any, Any], Any]) -> Callable[[Vector, Operand], Vector]:
+# What a Vector leaves to the array of its components.
+_OF_ARRAYS = (
+    "shape",
+    "size",
+    "at",
+    "T",
+    "argmax",
+    "argmin",
+    "argsort",
+    "astype",
+    "reshape",
+    "ravel",
+    "flatten",
+)
+
+
+def _binary(function: Callable[[Any, Any], Any], shifts: bool = False) -> Callable[[Vector, Operand], Vector]:
     def apply(self: Vector, other: Operand) -> Any:
+        if shifts and getattr(other, "ndim", 0) == 1 and not self._is_plain():
+            other = [*other]  # type: ignore[misc]  # One offset, for all of the vectors.
         if self._is_plain() and getattr(other, "ndim", 0) > 1:
             return function(self.array(), jnp.asarray(other))  # A table of points, one to a row.
         return self.map(function, other)
@@ -32,8 +50,10 @@ def _binary(function: Callable[[Any, Any], Any]) -> Callable[[Vector, Operand], 
     return apply
 
 
-def _reflected(function: Callable[[Any, Any], Any]) -> Callable[[Vector, Operand], Vector]:
-    return _binary(lambda own, other: function(other, own))
+def _reflected(
+    function: Callable[[Any, Any], Any], shifts: bool = False
+) -> Callable[[Vector, Operand], Vector]:
+    return _binary(lambda own, other: function(other, own), shifts)
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -41,14 +61,25 @@ class Vector:
     """A position, a rate or one value for each rotor. It behaves as a one-dimensional array does.
 
     Components may themselves be arrays of one shape, which makes many vectors at once. An array that is
-    combined with those holds one value for each vector.
+    added to those is one offset for all, and one that multiplies them holds a factor for each.
     """
 
     __slots__ = ("parts",)
     __array_ufunc__ = None  # Makes `numpy_value * vector` use our operators.
 
     def __init__(self, *parts: ArrayLike) -> None:
+        if len(parts) == 1 and (
+            isinstance(parts[0], Vector | list | tuple) or getattr(parts[0], "ndim", 0) == 1
+        ):
+            parts = tuple(parts[0])  # type: ignore[arg-type]
         self.parts = cast(tuple[Array, ...], parts)
+
+    @classmethod
+    def _of(cls, parts: Iterable[Any]) -> Vector:
+        """With exactly these components, even if that is one array."""
+        vector = object.__new__(cls)
+        vector.parts = tuple(parts)
+        return vector
 
     @property
     def x(self) -> Array:
@@ -65,11 +96,11 @@ class Vector:
     def map(self, function: Callable[..., Any], *others: Operand) -> Vector:
         """Apply `function` to each component, and to the matching component of each of `others`."""
         rows = zip(self.parts, *map(self._components, others), strict=True)
-        return Vector(*(function(*row) for row in rows))
+        return Vector._of(function(*row) for row in rows)
 
     def outer(self, factors: ArrayLike) -> Vector:
         """Many vectors at once: this one times each of `factors`."""
-        return Vector(*(part * factors for part in self.parts))
+        return Vector._of(part * factors for part in self.parts)
 
     def sum(self) -> Array:
         return functools.reduce(operator.add, self.parts)
@@ -110,12 +141,13 @@ class Vector:
     def array(self) -> Float[Array, "*vectors components"]:
         return jnp.stack(self.parts, axis=-1)
 
-    __add__ = __radd__ = _binary(operator.add)
+    __add__ = __radd__ = _binary(operator.add, shifts=True)
     __mul__ = __rmul__ = _binary(operator.mul)
-    __sub__, __rsub__ = _binary(operator.sub), _reflected(operator.sub)
+    __sub__, __rsub__ = _binary(operator.sub, shifts=True), _reflected(operator.sub, shifts=True)
     __truediv__, __rtruediv__ = _binary(operator.truediv), _reflected(operator.truediv)
     __pow__, __rpow__ = _binary(operator.pow), _reflected(operator.pow)
     __mod__, __rmod__ = _binary(operator.mod), _reflected(operator.mod)
+    __floordiv__ = _binary(operator.floordiv)
     __and__, __or__ = _binary(operator.and_), _binary(operator.or_)
     __lt__, __le__ = _binary(operator.lt), _binary(operator.le)
     __gt__, __ge__ = _binary(operator.gt), _binary(operator.ge)
@@ -129,6 +161,16 @@ class Vector:
 
     def __neg__(self) -> Vector:
         return self.map(operator.neg)
+
+    def __invert__(self) -> Vector:
+        return self.map(jnp.logical_not)
+
+    if not TYPE_CHECKING:  # Type checkers would take this to mean that any attribute exists.
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _OF_ARRAYS:
+                return getattr(self.array(), name)
+            raise AttributeError(f"'Vector' object has no attribute {name!r}")
 
     def __abs__(self) -> Vector:
         return self.map(abs)
@@ -148,7 +190,7 @@ class Vector:
     def __getitem__(self, index: ArrayLike) -> Array: ...
     def __getitem__(self, index: slice | ArrayLike) -> Vector | Array:
         if isinstance(index, slice):
-            return Vector(*self.parts[index])
+            return Vector._of(self.parts[index])
         return self.parts[index] if isinstance(index, int) else jnp.stack(self.parts)[index]
 
     def __iter__(self) -> Iterator[Array]:
@@ -179,7 +221,7 @@ class Vector:
 
     @classmethod
     def tree_unflatten(cls, _: None, parts: tuple[Array, ...]) -> Vector:
-        return cls(*parts)
+        return cls._of(parts)
 
     def _is_plain(self) -> bool:
         """Whether it is one vector, and not many."""
@@ -192,6 +234,10 @@ class Vector:
                 return [other] * len(self)
             if other.ndim > 1:
                 raise ValueError(f"A Vector meets an array of shape {other.shape}. Use its `.array()`.")
+        if hasattr(other, "position"):
+            raise TypeError(
+                f"A Vector cannot be combined with a whole {type(other).__name__}. Take its `.position`."
+            )
         if len(other) == len(self):
             return jnp.unstack(other) if isinstance(other, Array) else other
         if len(other) == 1:

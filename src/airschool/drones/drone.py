@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import ClassVar, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
@@ -33,6 +34,7 @@ from airschool.vehicles.slot import vehicle_slot
 from airschool.vehicles.variation import Randomisation, Randomiser, Variation
 from airschool.vehicles.wind import Air, Wind
 
+PERIOD = 0.01  # s: the usual control period, and the longest step of the physics
 CRASH_SPEED = 1.0  # m/s
 
 # For the report: an axis label, and the columns of `Drone.columns` that are plotted on it.
@@ -78,14 +80,13 @@ class Drone(eqx.Module):
     randomise: Randomiser = group(Randomisation())
     wind: Wind = group(Wind())
     delay: float = setting(0.015, "Each episode's delay is from 0 to this.", "s", static=True, ge=0, le=0.2)
-    substeps: int = setting(1, "Physics steps in each control period.", ge=1, le=100)
-    ground: bool = eqx.field(static=True, default=False)  # whether there is one, at z = 0
+    substeps: int = setting(1, "Physics steps in each 10 ms, or in any shorter period.", ge=1, le=100)
+    ground: bool = setting(False, "Whether there is a ground, at z = 0.")
+    period: float = eqx.field(static=True, default=PERIOD)  # s; a run sets it to that of the task
     gains: Gains = eqx.field(static=True, default=Gains())  # of the baseline and the inner loop
     handling: Handling = derived()
     strong_efforts: Vector = derived()
     actions: Continuous = derived()
-
-    period: ClassVar[float] = 0.01
 
     def __post_init__(self) -> None:
         # A copy made inside compiled code keeps what was worked out for the nominal vehicle.
@@ -133,10 +134,12 @@ class Drone(eqx.Module):
 
         `vehicle` is flown in place of `flown(state)`, by a task that damages or replaces it.
         """
-        delay, arriving = state.delay.push(command)
+        delay, arriving = state.delay.push(Vector(*command))
         vehicle = self.flown(state) if vehicle is None else vehicle
         motion = MultirotorState(state.body, state.rotor_speeds)
-        motion = vehicle.fly(motion, arriving, state.air.velocity, self.period, self.substeps, force)
+        substeps = self.substeps * math.ceil(self.period / PERIOD - 1e-6)
+        force = None if force is None else Vector(*force)
+        motion = vehicle.fly(motion, arriving, state.air.velocity, self.period, substeps, force)
         body, impact = meet_ground(state.body, motion.body) if self.ground else (motion.body, state.impact)
         air = self.wind.step(state.air, random, self.period)
         return state._replace(
@@ -153,7 +156,7 @@ class Drone(eqx.Module):
     def thrust_change(self, before: DroneState, command: Vector) -> Vector:
         """How far a command moves each rotor's thrust, as a share of its thrust in a hover."""
         hover_thrust = self.vehicle.mass * self.vehicle.gravity / self.vehicle.rotors
-        return (command - before.last_command) * self.handling.thrust_slopes * (1 / hover_thrust)
+        return (Vector(*command) - before.last_command) * self.handling.thrust_slopes * (1 / hover_thrust)
 
     # The flight computer.
 

@@ -74,9 +74,14 @@ def check_vehicle(vehicle: Multirotor, start: Multirotor) -> None:
             f"{MOST_THRUST_TO_WEIGHT:g}. {_COMMANDS} Check the units of the other columns too."
         )
     try:
-        Handling.of(vehicle)
+        hovering = Handling.of(vehicle).hover_speeds.parts
     except InputError as error:
         raise InputError(f"The fitted vehicle could not fly. {error}") from None
+    if min(hovering) < max(hovering) / 3:
+        raise InputError(
+            f"The fitted vehicle would hover with rotor {np.argmin(hovering) + 1} at {min(hovering):.0%} and "
+            f"another at {max(hovering):.0%}. Check that motor's column: it may be empty, or in another unit."
+        )
 
 
 def _figures(vehicle: Multirotor) -> dict[str, _Figure]:

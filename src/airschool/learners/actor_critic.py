@@ -25,7 +25,6 @@ from airschool.learners.replay import Replay, check_capacity
 from airschool.nets.critic import Critic, CriticLayers
 from airschool.nets.layers import Inputs, Network, Outputs
 from airschool.nets.policy import Policy
-from airschool.rollout.computer import Action
 from airschool.rollout.episode import sizes
 from airschool.rollout.fleet import Metrics, Slot, collect, empty_fleet
 from airschool.tasks.task import Task
@@ -133,9 +132,9 @@ class ActorCritic(Learner):
     ) -> tuple[ActorCriticState, Metrics]:
         actor = Actor(state.policy.network, state.extra)
 
-        def explore(noise: Outputs, features: Inputs, random: Random) -> tuple[Outputs, Action, Outputs]:
+        def explore(noise: Outputs, features: Inputs, random: Random) -> tuple[Outputs, Outputs, Outputs]:
             noise, output = self.explore(actor, noise, state.policy.normalised(features), random)
-            return noise, task.actions.from_output(output), output
+            return noise, output, output
 
         fleet, flown, metrics = collect(
             task, state.fleet, explore, jnp.zeros(task.actions.outputs), self.horizon

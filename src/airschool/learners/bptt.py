@@ -17,7 +17,6 @@ from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam, cosine
 from airschool.nets.policy import Policy
 from airschool.rollout.adjoint import reward_gradient
-from airschool.rollout.episode import start
 from airschool.rollout.fleet import Metrics, Slot, empty_fleet
 from airschool.tasks.task import Task
 
@@ -55,15 +54,8 @@ class BPTT(Learner):
 
     def iterate(self, task: Task, state: BPTTState, progress: Scalar) -> tuple[BPTTState, Metrics]:
         policy = state.policy
-
-        def prepare(slot: Slot) -> Slot:
-            chance = slot.episode.random("learner").uniform()
-            slot = slot._replace(ended=slot.ended | (chance < self.restart))
-            return slot.restarted(start(task, slot.episode.seed.child(0)), policy.network.initial_memory())
-
-        fleet = jax.vmap(prepare)(state.fleet)
         fleet, gradient, features, metrics = reward_gradient(
-            task, policy, fleet, self.window, self.gradient_decay, self.gradient_limit
+            task, policy, state.fleet, self.window, self.gradient_decay, self.gradient_limit, self.restart
         )
         downhill = jax.tree.map(jnp.negative, gradient)
         rate = self.learning_rate * cosine(progress)

@@ -21,7 +21,6 @@ from airschool.learners.optimiser import Adam, cosine
 from airschool.nets.layers import Inputs, Network, Outputs
 from airschool.nets.policy import Policy
 from airschool.nets.recurrent import unroll
-from airschool.rollout.computer import Action
 from airschool.rollout.fleet import Metrics, Slot, collect, empty_fleet, restarts
 from airschool.tasks.task import Task
 
@@ -60,11 +59,11 @@ class Distill(Learner):
     def iterate(self, task: Task, state: DistillState, progress: Scalar) -> tuple[DistillState, Metrics]:
         student = state.policy
 
-        def explore(memory: Memory, features: Inputs, random: Random) -> tuple[Memory, Action, Outputs]:
+        def explore(memory: Memory, features: Inputs, random: Random) -> tuple[Memory, Outputs, Outputs]:
             (own, output), (taught, answer) = student(memory[0], features), self.teacher(memory[1], features)
             # The teacher takes some steps at first, so that flights reach the places that matter.
             flown = jnp.where(random.uniform() < 1 - 5 * progress, answer, output)
-            return (own, taught), task.actions.from_output(flown), answer
+            return (own, taught), flown, answer
 
         fleet, flown, metrics = collect(task, state.fleet, explore, self._memories(student), self.horizon)
         by_step = student.normalised(flown.features), restarts(state.fleet, flown), flown.choice

@@ -26,7 +26,7 @@ from airschool.nets.policy import Architecture, Policy
 from airschool.nets.sets import BARRED
 from airschool.rollout.computer import Action
 from airschool.rollout.episode import sizes
-from airschool.rollout.fleet import Metrics, Slot, Transition, collect, empty_fleet
+from airschool.rollout.fleet import Metrics, Slot, Transition, collect_actions, empty_fleet
 from airschool.tasks.task import Task
 
 
@@ -124,7 +124,7 @@ class DQN(Learner):
             action = jnp.stack(jnp.unravel_index(choice, online.counts)).reshape(task.actions.low.shape)
             return memory, action, choice
 
-        fleet, flown, metrics = collect(task, state.fleet, explore, (), self.horizon, self.repeat)
+        fleet, flown, metrics = collect_actions(task, state.fleet, explore, (), self.horizon, self.repeat)
         steps = n_step_returns(flown, self.discount, self.lookahead)
         replay = state.replay.added(jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), steps))
         policy = state.policy.having_seen(flown.features)

@@ -25,7 +25,7 @@ from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam, cosine
 from airschool.learners.sac import SAC
 from airschool.nets.estimating import Estimating
-from airschool.nets.layers import Inputs, Network, Widths
+from airschool.nets.layers import Inputs, Network, Outputs, Widths
 from airschool.nets.policy import Architecture, Policy
 from airschool.nets.recurrent import unroll
 from airschool.rollout import episode as episodes
@@ -127,12 +127,12 @@ class Extractor(Learner):
         joined: Estimating = eqx.tree_at(lambda network: network.actor, state.policy.network, teaching.policy)
         estimator, known = joined.estimator, episodes.sizes(task).features
 
-        def explore(memory: Memory, features: Inputs, random: Random) -> tuple[Memory, Action, None]:
+        def explore(memory: Memory, features: Inputs, random: Random) -> tuple[Memory, Outputs, None]:
             # The teacher steers at first. From a third of the way, the estimate meets its own mistakes.
             memory, output = joined(memory, features[:known])
             output = select(progress < 1 / 3, joined.actor(memory.actor, features)[1], output)
             dither = self.dither * (1 - progress) * random.normal(output.shape)
-            return memory, task.actions.from_output(output + dither), None
+            return memory, output + dither, None
 
         fleet, flown, metrics = collect(
             told(task), state.fleet, explore, joined.initial_memory(), self.window

@@ -22,12 +22,11 @@ from airschool.core.settings import group, setting
 from airschool.learners.learner import Learner
 from airschool.learners.optimiser import Adam
 from airschool.nets.distributions import around
-from airschool.nets.layers import Inputs, Network, Widths
+from airschool.nets.layers import Inputs, Network, Outputs, Widths
 from airschool.nets.normaliser import Normaliser
 from airschool.nets.policy import Architecture, Policy
 from airschool.nets.recurrent import unroll
 from airschool.nets.sets import SetNetwork
-from airschool.rollout.computer import Action
 from airschool.rollout.episode import sizes
 from airschool.rollout.fleet import Metrics, Slot, Transition, collect, empty_fleet, restarts
 from airschool.tasks.task import Task
@@ -106,11 +105,11 @@ class PPO(Learner):
         return PPOState(policy, log_std, critic, Normaliser.fresh(()), moments, fleet, Seed.drawn(generator))
 
     def iterate(self, task: Task, state: PPOState, progress: Scalar) -> tuple[PPOState, Metrics]:
-        def explore(memory: Memory, features: Inputs, random: Random) -> tuple[Memory, Action, PyTree]:
+        def explore(memory: Memory, features: Inputs, random: Random) -> tuple[Memory, Outputs, PyTree]:
             memory, output = state.policy(memory, features)
             distribution = around(task.actions, output, state.log_std)
             sample = distribution.sample(random)
-            return memory, task.actions.from_output(sample), (sample, distribution.log_probability(sample))
+            return memory, sample, (sample, distribution.log_probability(sample))
 
         # A memory must be trained at the rate at which it will fly.
         memory = state.policy.network.initial_memory()

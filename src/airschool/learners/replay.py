@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from jaxtyping import Int, PyTree
 
 from airschool.core.arrays import AnyArray
@@ -18,12 +19,12 @@ from airschool.core.random import Random
 class Replay(NamedTuple):
     rows: PyTree  # a record of arrays, one row for each step
     cursor: Int[AnyArray, ""]  # where the next step goes
-    filled: Int[AnyArray, ""]
+    filled: Int[Array, ""]
 
     @staticmethod
     def empty(example: PyTree, capacity: int) -> Replay:
         rows = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (capacity, *leaf.shape)), example)
-        return Replay(rows, np.zeros((), np.int32), np.zeros((), np.int32))
+        return Replay._make([rows, np.zeros((), np.int32), np.zeros((), np.int32)])
 
     def added(self, steps: PyTree) -> Replay:
         """With a batch of steps in place of the oldest."""
@@ -33,7 +34,7 @@ class Replay(NamedTuple):
         return Replay(rows, (self.cursor + count) % capacity, jnp.minimum(self.filled + count, capacity))
 
     def sample(self, random: Random, count: int) -> PyTree:
-        places = jnp.minimum(random.uniform(0, self.filled, (count,)).astype(int), self.filled - 1)
+        places = random.integer(self.filled, count)
         return jax.tree.map(lambda rows: rows[places], self.rows)
 
 

@@ -17,6 +17,7 @@ from jax import Array
 from jaxtyping import Float, PyTree
 from pydantic import Field
 
+from airschool.core import own_code
 from airschool.core.arrays import AnyArray, Memory, Scalar
 from airschool.core.measure import Measure
 from airschool.core.random import Random
@@ -43,6 +44,10 @@ class Network(eqx.Module):
     A network of your own also has `__init__(self, inputs, outputs, widths, key)`, which is given the two
     sizes, the setting `network.widths` and a `jax.random` key.
     """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        own_code.note(cls)
 
     def initial_memory(self) -> Memory:
         return ()

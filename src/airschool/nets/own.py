@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float, PyTree
 
+from airschool.core import tracing
 from airschool.core.arrays import Memory, Scalar
 from airschool.core.errors import InputError
 from airschool.core.explain import explained
@@ -45,7 +46,9 @@ class OwnNetwork(Network):
             raise InputError(
                 f"{name} has no weights to learn. Keep them in annotated fields, as real arrays."
             )
-        with explained(f"{name}.__call__"):
+        with explained(
+            f"{name}.__call__, given the memory {own.initial_memory()!r:.40} from `initial_memory`,"
+        ):
             memory = jax.eval_shape(lambda: settled(own.initial_memory()))
             result = jax.eval_shape(
                 lambda *given: settled(own.whole()(*given)), memory, np.zeros(inputs, "f")
@@ -56,6 +59,8 @@ class OwnNetwork(Network):
                 f"{name}.__call__ must return `memory, output`: a memory like that of `initial_memory`, and "
                 f"{outputs} numbers. It returns {jax.tree.map(lambda leaf: leaf.shape, result)}."
             )
+        if jax.tree.leaves(memory) and not _updates_memory(own, memory, inputs):
+            raise InputError(f"{name}.__call__ returns its memory as it came. Return the new one.")
         return own
 
     def whole(self) -> Network:
@@ -96,6 +101,11 @@ def _unhashed(leaf: Any) -> Any:
         return leaf
     shape, dtype, content = leaf
     return jnp.asarray(np.frombuffer(content, dtype).reshape(shape))
+
+
+def _updates_memory(network: OwnNetwork, memory: Memory, inputs: int) -> bool:
+    jaxpr = tracing.pruned(lambda *given: network.whole()(*given)[0], memory, np.zeros(inputs, "f"))
+    return bool(jaxpr.eqns)
 
 
 def _forms(tree: PyTree) -> tuple[Any, list[Any]]:

@@ -31,6 +31,9 @@ class Policy(eqx.Module):
         memory, output = self.network(memory, self.normalised(features))
         return memory, jnp.tanh(output) if self.squashed else output
 
+    def initial_memory(self) -> Memory:
+        return self.network.initial_memory()
+
     def normalised(self, features: Inputs) -> Inputs:
         return features if self.normaliser is None else self.normaliser(features)
 

@@ -36,8 +36,11 @@ def markdown() -> str:
 def task_section(given: str, earlier: dict[str, str]) -> list[str]:
     """`earlier` says which task first had each row, so that it is not repeated."""
     config = resolve(given)
+    if config.code.task.origin:
+        config.check()
     task, name = config.task, config.code.task.name
     about = inspect.cleandoc(vars(type(task)).get("__doc__") or "")
+    about = "" if about.startswith(f"{name}(") else about  # A dataclass's own docstring is its signature.
     summary = _sentence(TASKS[name].summary) if name in TASKS else ""
     vehicle = "".join(
         f" Its vehicle is `{slot.default}`." for slot in empty_slots(config.code.task.template)[:1]

@@ -14,18 +14,33 @@ from airschool.core.arrays import Scalar
 from airschool.core.trees import is_real
 from airschool.nets.layers import Network
 from airschool.nets.policy import Policy
+from airschool.rollout.episode import start
 from airschool.rollout.fleet import Metrics, Slot, follow, summarise
 from airschool.tasks.task import Task
 
 
 def reward_gradient(
-    task: Task, policy: Policy, fleet: Slot, steps: int, decay: Scalar, limit: float = 0.0
+    task: Task,
+    policy: Policy,
+    fleet: Slot,
+    steps: int,
+    decay: Scalar = 1.0,
+    limit: float = 0.0,
+    restart: Scalar = 0.0,
 ) -> tuple[Slot, Network, Float[Array, "steps envs features"], Metrics]:
     """Fly `steps` steps. Returns the fleet, the gradient of the mean reward, features and metrics.
 
-    An episode that ends earns nothing for the rest of the window, and is not restarted inside it.
+    Episodes that have ended are first started afresh, as is the share `restart` of the others. One that ends
+    inside the window earns nothing for the rest of it. The gradient is scaled by `decay` at each step back.
     A `limit` above zero caps the gradient of each episode's reward with respect to its state.
     """
+
+    def renewed(slot: Slot) -> Slot:
+        chosen = slot.episode.random("learner").uniform() < restart
+        fresh = start(task, slot.episode.seed.child(0))
+        return slot._replace(ended=slot.ended | chosen).restarted(fresh, policy.network.initial_memory())
+
+    fleet = jax.vmap(renewed)(fleet)
     changes: list[Slot] = []
 
     def step(network: Network, slot: Slot) -> tuple[Slot, Scalar, PyTree]:

@@ -12,7 +12,7 @@ from airschool.core.observation import flat
 from airschool.core.random import Random, Seed
 from airschool.core.trees import any_of, blank, select, settled
 from airschool.rollout.computer import Action, Percept
-from airschool.tasks.arrival import arrived
+from airschool.tasks.arrival import arrivals
 from airschool.tasks.task import Task
 
 Truth = Bool[Array, "*batch"]
@@ -101,13 +101,20 @@ def advance(task: Task, episode: Episode, command: Command) -> tuple[Episode, Ou
     steps = episode.steps + 1
     truncated = (steps >= task.time_limit) & ~terminated
     held = jnp.where(jnp.logical_and(task.at_goal(state), sound), episode.held + 1, 0)
-    needed: Count = max(1, round(task.hold / task.period))
-    if needed > 1 and (arrival := arrived(task, state)) is not False:
-        needed = jnp.where(arrival, 1, needed)
-    success = (terminated | truncated) & (held >= needed)
+    success = _succeeded(task, state, endings, truncated, held)
     outcome = Outcome(rewards, _with(endings, "time_limit", truncated), terminated, truncated, success)
     total_reward = episode.total_reward + outcome.reward
     return episode._replace(state=state, steps=steps, held=held, total_reward=total_reward), outcome
+
+
+def _succeeded(task: Task, state: State, endings: dict[str, Truth], truncated: Truth, held: Count) -> Truth:
+    needed, terminated = max(1, round(task.hold / task.period)), any_of(endings)
+    if needed == 1 and not task.goal_endings:
+        return (terminated | truncated) & (held > 0)
+    if not (arrival := arrivals(task, state)):
+        return truncated & (held >= needed)
+    failures = {name: ended & jnp.logical_not(arrival.get(name, False)) for name, ended in endings.items()}
+    return (truncated & (held >= needed)) | (terminated & ~any_of(failures) & (held > 0))
 
 
 def _with(endings: dict[str, Truth], name: str, ending: Truth) -> dict[str, Truth]:

@@ -58,7 +58,7 @@ class Transition(NamedTuple):
     next_privileged: Float[Array, "*steps privileged"]
 
 
-# (memory, features, random) -> (memory, action, choice)
+# (memory, features, random) -> (memory, output or action, choice)
 Explorer = Callable[[Memory, Float[Array, " features"], Random], tuple[Memory, Action, PyTree]]
 
 
@@ -67,8 +67,21 @@ def collect(
 ) -> tuple[Slot, Transition, Metrics]:
     """Fly `steps` steps, restarting episodes as they end. Transitions are indexed by step, then slot.
 
-    Each action is held for `repeat` of the task's periods, which count here as one step.
+    `explore` gives outputs as a policy does, and they are decoded as they will be when it is scored. Each is
+    held for `repeat` of the task's periods, which count here as one step.
     """
+
+    def decoded(memory: Memory, features: Float[Array, " features"], random: Random) -> PyTree:
+        memory, output, choice = explore(memory, features, random)
+        return memory, task.actions.from_output(output), choice
+
+    return collect_actions(task, fleet, decoded, memory, steps, repeat)
+
+
+def collect_actions(
+    task: Task, fleet: Slot, explore: Explorer, memory: Memory, steps: int, repeat: int = 1
+) -> tuple[Slot, Transition, Metrics]:
+    """As `collect`, for an explorer that gives the actions themselves."""
 
     def step(slot: Slot, spare: Episode) -> tuple[Slot, tuple[Transition, Metrics]]:
         before, kept, _ = slot.restarted(spare._replace(seed=slot.episode.seed.child(0)), memory)

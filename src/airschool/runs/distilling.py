@@ -22,6 +22,7 @@ def student_of(
 ) -> Run:
     """An untrained run on the teacher's task. Its network is the widest with a quarter of the weights."""
     teacher.require_unchanged("distilled")
+    teacher.warn_if_unfinished()
     config, changes = teacher.config, tables.flatten(settings)
     for key in changes:
         if not key.startswith(("learner.", "network.")):

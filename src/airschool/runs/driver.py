@@ -16,7 +16,6 @@ from airschool.config.config import Config
 from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError, TrainingError
 from airschool.core.explain import explained
-from airschool.core.own_code import Origin
 from airschool.core.trees import settled
 from airschool.learners.learner import Learner
 from airschool.learners.replay import set_apart
@@ -97,7 +96,7 @@ class Driver:
     def policy(self) -> Policy:
         return jax.device_get(self._now.state.policy)
 
-    def run(self, watch: Watcher, origins: Mapping[str, Origin | None]) -> None:
+    def run(self, watch: Watcher, origins: Mapping[str, object]) -> None:
         """Train to the end. On Ctrl-C, save what has been learned before passing the interrupt on."""
         if self.finished:
             self._describe(**origins)

@@ -45,6 +45,7 @@ class Description(pydantic.BaseModel):
     learner: str
     learner_origin: Origin | None = None
     network_origin: Origin | None = None  # Its class's name is the setting `network.kind`.
+    witness: list[float] | None = None  # of a user's flight computer
     seed: int
     settings: dict[str, Any]
     versions: dict[str, str] = pydantic.Field(default_factory=installed_versions)

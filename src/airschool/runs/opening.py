@@ -2,8 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from airschool.config.config import Config
+import numpy as np
+
+from airschool.config.config import Config, require_usable_jax
 from airschool.config.sources import Code, Trusted
+from airschool.core import settings
+from airschool.core.errors import InputError
+from airschool.runs import witness
 from airschool.runs.folder import Description, Folder
 
 
@@ -22,23 +27,33 @@ def description_of(config: Config) -> Description:
         learner=code.learner.name,
         seed=config.seed,
         settings=config.table(),
-        **origins(code),
+        **origins(config),
     )
 
 
-def changes(folder: Folder, code: Code) -> tuple[str, ...]:
-    described = folder.description()
+def changes(folder: Folder, config: Config) -> tuple[str, ...]:
+    """The names of the user's classes that are not as they were in training."""
+    described, code = folder.description(), config.code
     trained_with = described.origin, described.learner_origin, described.network_origin
-    return tuple(
+    edited = tuple(
         source.name
         for source, origin in zip(code, trained_with, strict=True)
         if source and source.origin and origin and source.origin.differs_from(origin)
     )
+    if not edited and described.witness and not witness.agrees(config.task, described.witness):
+        return (code.task.name,)
+    return edited
 
 
-def origins(code: Code) -> dict[str, Any]:
-    network = code.network.origin if code.network else None
-    return {"origin": code.task.origin, "learner_origin": code.learner.origin, "network_origin": network}
+def origins(config: Config) -> dict[str, Any]:
+    """What a run notes of the user's code."""
+    code = config.code
+    return {
+        "origin": code.task.origin,
+        "learner_origin": code.learner.origin,
+        "network_origin": code.network.origin if code.network else None,
+        "witness": witness.of(config.task) if code.task.origin else None,
+    }
 
 
 def code_of(folder: Folder, trusted: Trusted) -> Code:
@@ -53,7 +68,19 @@ def code_of(folder: Folder, trusted: Trusted) -> Code:
 
 def config_of(folder: Folder, code: Code, files_of: Folder | None = None) -> Config:
     """A teacher's copies of files are those of its student, `files_of`."""
+    require_usable_jax()
     described = folder.description()
     with folder.reading("run.json"):
         table = described.settings | (files_of or folder).task_files()
         return Config.from_table(code, described.seed, table, "its settings")
+
+
+def require_same_values(config: Config, folder: Folder) -> None:
+    """A run has its own settings, so other values in the task object that opens it would be ignored."""
+    kept = settings.values(config.task)
+    for key, value in settings.changed(config.code.task.template).items():
+        if not np.array_equal(value, kept[key]) and key not in settings.files(config.task):
+            raise InputError(
+                f"{folder.path} was trained with task.{key} = {kept[key]!r}, not {value!r}. Open it with the "
+                "task's class, and give other conditions to `evaluate` or `fly` as `settings`."
+            )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import io
 import warnings
@@ -93,7 +92,7 @@ class Run:
             try:
                 driver = Driver(self.taught(), self._folder)
                 comparison = Comparison(task, FlightComputer(task, driver.policy), task.baseline())
-                driver.run(watch, opening.origins(self.config.code))
+                driver.run(watch, opening.origins(self.config) if self._provenance.changed else {})
             except InputError:
                 self._folder.undo_create()
                 raise
@@ -151,14 +150,20 @@ class Run:
         result = stress.margins(self.config.task, self.controller())
         result |= {"iterations": self.progress.iterations, "unfinished": self.unfinished}
         if not self._provenance.changed:
-            with contextlib.suppress(OSError):  # A run that cannot be written to can still be tested.
+            try:
                 self._folder.save_result("stress", result)
+            except OSError as error:  # A run that cannot be written to can still be tested.
+                warnings.warn(f"The result is not kept in {self.path}: {error.strerror}.", stacklevel=2)
         return result
 
     def kept(self, name: Literal["evaluation", "stress"]) -> dict[str, Any] | None:
         """What the end of training, or `stress`, found for the present policy and task."""
-        result = None if self._provenance.changed else self._folder.result(name)
-        return result if result and result.get("iterations") == self.progress.iterations else None
+        # Format 1 was scored on another curve through the points of a path's file.
+        rescored = self._folder.task_files() and self._folder.description().format == 1
+        result = None if self._provenance.changed or rescored else self._folder.result(name)
+        if not result or result.get("iterations") != self.progress.iterations:
+            return None
+        return result if wording.can_show(name, result) else None
 
     def metrics(self, most: int | None = None) -> list[dict[str, float]]:
         """One row for each iteration up to the last checkpoint, or at most `most` rows spread evenly."""
@@ -195,6 +200,7 @@ class Run:
 
     def pilot(self) -> Pilot:
         self.require_unchanged("flown by a pilot")
+        self.warn_if_unfinished()
         return Pilot(self.controller())
 
     def export(
@@ -216,6 +222,10 @@ class Run:
                 "or train again. If the change is harmless, add --accept-changes (in Python, "
                 "`accept_changes=True` to `load`)."
             )
+
+    def warn_if_unfinished(self) -> None:
+        if text := wording.unfinished({"unfinished": self.unfinished}):
+            warnings.warn(f"{self.path}: {text}", stacklevel=3)
 
     def _trained(self) -> Checkpoint:
         if checkpoint := self._folder.checkpoint():
@@ -269,11 +279,14 @@ def load(
 
 def open_run(path: str | Path, trusted: Trusted, accept_changes: bool = False) -> Run:
     folder = Folder(Path(path).expanduser())
-    code = opening.code_of(folder, trusted)
-    changed = opening.changes(folder, code)
+    config = opening.config_of(folder, opening.code_of(folder, trusted))
+    opening.require_same_values(config, folder)
+    changed = opening.changes(folder, config)
     if changed and not accept_changes:
         warnings.warn(
-            f"The code of {' and '.join(changed)} has changed since {path} was trained.", stacklevel=3
+            f"The code of {' and '.join(changed)} has changed since {path} was trained. The run keeps its "
+            "own settings.",
+            stacklevel=3,
         )
     folder.checkpoint()
-    return Run(opening.config_of(folder, code), folder, Provenance(trusted, changed, accept_changes))
+    return Run(config, folder, Provenance(trusted, changed, accept_changes))

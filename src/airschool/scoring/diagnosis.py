@@ -27,7 +27,7 @@ def warnings(task: Task, policy: Results, baseline: Results | None, rows: Sequen
         found.append(
             "Nothing was learned: the reward at the end of training is no higher than at the start. Train "
             "for longer, and check that the reward depends on the actions and that the observation shows "
-            "enough."
+            "enough. `bptt` also needs a reward that changes smoothly, since a step has no gradient."
         )
     return found
 
@@ -37,18 +37,23 @@ def of_failures(results: Results, task: Task) -> list[str]:
     if type(task).at_goal is Task.at_goal:
         return ["The task has no `at_goal`, so no episode counts as a success. Add one to measure success."]
     failed = ~results.success
-    doomed = failed & (results.steps <= AT_ONCE) & (task.time_limit > AT_ONCE)
+    at_goal = results.held > 0
+    doomed = failed & ~at_goal & (results.steps <= AT_ONCE) & (task.time_limit > AT_ONCE)
+    found = []
     if doomed.mean() > 0.05:
-        return [
+        found.append(
             f"{doomed.mean():.0%} of episodes end as `{_commonest(results, doomed)}` within {AT_ONCE} steps, "
-            "before any policy could act. More training cannot help: move the start, or widen that ending."
-        ]
-    if results.success.mean() >= POOR:
-        return []
-    name = _commonest(results, failed)
-    those = failed & results.endings[name]
-    if (results.held[those] > 0).mean() > 0.5:
+            "before any policy could act. More training cannot help: move the start away from that ending."
+        )
+    if results.success.mean() >= POOR or (failed & ~doomed).mean() < 0.05:
+        return found
+    name = _commonest(results, failed & ~doomed)
+    those = failed & ~doomed & results.endings[name]
+    if at_goal[those].mean() > 0.5 and name == "time_limit":
         cause = f"at the goal, but before it has held for {task.hold:g} s. Lower `hold`, or give it more time"
+    elif at_goal[those].mean() > 0.5:
+        cause = "at the goal, where that ending counts as a failure. If it means arriving, set "
+        cause += f'`goal_endings = ("{name}",)`'
     elif name == "time_limit":
         cause = (
             "away from the goal. Check that the reward is highest where `at_goal` is true, and that the "
@@ -57,11 +62,11 @@ def of_failures(results: Results, task: Task) -> list[str]:
     elif name == "diverged":
         cause = "because the reward stopped being a finite number. Look for a value that grows without limit"
     else:
-        cause = (
-            f"typically after {np.median(results.steps[those]) * task.period:.3g} s. If that ending is the "
-            "goal, make `at_goal` true there. If not, give the reward a cost that grows as it nears"
-        )
-    return [f"{those.mean():.0%} of episodes fail, ending as `{name}`: {cause}."]
+        cause = f"typically after {np.median(results.steps[those]) * task.period:.3g} s. "
+        cause += "Give the reward a cost that grows as that nears, or train for longer"
+        if name not in ("crashed", "strayed"):
+            cause += ". If that ending is the goal, make `at_goal` true there"
+    return [*found, f"{those.mean():.0%} of episodes fail, ending as `{name}`: {cause}."]
 
 
 def of_flights(results: Results, task: Task) -> list[str]:

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from airschool.compiling import compiler
 from airschool.control.controller import Controller
-from airschool.core.arrays import Memory, Scalar, Sensed
+from airschool.core.arrays import Command, Memory, Scalar, Sensed
 from airschool.core.errors import InputError
-from airschool.core.trees import select
+from airschool.core.observation import flat, unflat
+from airschool.core.trees import blank, select
 from airschool.core.vector import Vector
 from airschool.rollout import evaluation
 from airschool.sensors.delay import DelayLine
@@ -41,18 +43,19 @@ class Late(Controller):
 
     inner: Controller
     periods: Scalar
-    like: Vector  # any command
+    like: Command  # any command, of real numbers
     longest: int = eqx.field(static=True)
 
     def initial_memory(self) -> Memory:
-        return self.inner.initial_memory(), DelayLine.filled(self.like, 0.0, self.longest).history, False
+        return self.inner.initial_memory(), (Vector(*flat(self.like)),) * self.longest, False
 
-    def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Vector]:
+    def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Command]:
         inner, history, started = memory
         inner, command = self.inner.act(inner, readings)
-        history = select(started, history, (command,) * self.longest)
-        line, arriving = DelayLine(self.periods, history).push(command)
-        return (inner, line.history, started | True), arriving
+        numbers = Vector(*flat(command))
+        history = select(started, history, (numbers,) * self.longest)
+        line, arriving = DelayLine(self.periods, history).push(numbers)
+        return (inner, line.history, started | True), unflat(arriving.array(), self.like)
 
 
 def margins(task: Task, policy: Controller) -> dict[str, Any]:
@@ -92,15 +95,18 @@ def _climb(task: Task, controller: Controller) -> dict[str, Any]:
         flown = (
             controller
             if delay is None
-            else Late(controller, delay / task.period, command.map(lambda _: 0.0), longest)
+            else Late(
+                controller, delay / task.period, blank(lambda: jax.tree.map(jnp.zeros_like, command)), longest
+            )
         )
         return float(
             np.mean(compiler.jit(evaluation.fly, "least")(world, flown, starts(world, seeds)).success)
         )
 
     found, plain = {}, success(task)
-    # Only a Vector of real numbers can be blended with the ones before it.
-    delayed = isinstance(command, Vector) and "delay" not in stresses
+    # Only Vectors of real numbers can be blended with the ones before them.
+    parts = jax.tree.leaves(command, is_leaf=lambda node: isinstance(node, Vector))
+    delayed = all(isinstance(part, Vector) for part in parts) and "delay" not in stresses
     for name in ["delay", *stresses] if delayed else stresses:
         levels, rates = [0.0], [plain]
         for level in map(float, LADDERS.get(name, OTHER).levels):

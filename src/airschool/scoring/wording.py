@@ -124,6 +124,17 @@ def margins(result: Score) -> list[list[str]]:
     ]
 
 
+def can_show(name: str, result: Score) -> bool:
+    """Whether an "evaluation" or a "stress" that was read from a file is whole."""
+    try:
+        if name == "stress":
+            return bool(margins(result))
+        shown = verdict(result), table(result, intervals=True), network(result["network"])
+        return all(shown) and {"warnings", "examples", "seed"} <= result.keys()
+    except (KeyError, TypeError, ValueError, AttributeError, StopIteration):
+        return False
+
+
 def best_point(summary: Score) -> list[list[str]]:
     """A sweep's best point beside the baseline, by every measure."""
     best = summary["points"][0]

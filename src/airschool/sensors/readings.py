@@ -1,8 +1,10 @@
 """What a multirotor's flight controller knows, and how far that is from the truth."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
+import numpy as np
+from jax import Array
 
 from airschool.core.arrays import Scalar
 from airschool.core.inputs import Channel, Readings, channel
@@ -23,6 +25,14 @@ class _Target(NamedTuple):
 
 class Target(_Target):
     """Where the vehicle should be: a `position`, and perhaps a `velocity` and a `heading`."""
+
+    def __new__(cls, position: Vector, velocity: Vector = ZERO, *others: Any, **named: Any) -> Self:
+        # JAX also makes one from placeholders, which must pass as they are.
+        position, velocity = (
+            Vector(*each) if isinstance(each, tuple | list | Array | np.ndarray) else each
+            for each in (position, velocity)
+        )
+        return super().__new__(cls, position, velocity, *others, **named)
 
     _whole = "position"  # As an input, this field is plain `target`.
     _channels = {  # noqa: RUF012

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from airschool.control.controller import Controller
 from airschool.core.actions import Continuous
 from airschool.core.arrays import Flag, Recall, Scalar, Sensed, State
+from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.observation import Observation
 from airschool.core.random import Random
@@ -17,13 +18,16 @@ from airschool.core.records import Record
 from airschool.core.rotation import Quaternion
 from airschool.core.scene import Scene, Shape, rows
 from airschool.core.settings import group, setting
+from airschool.core.trees import numbers_by_path
 from airschool.core.vector import UP, Vector
-from airschool.drones.drone import TRACES, Drone, DroneState
+from airschool.drones.drone import PERIOD, TRACES, Drone, DroneState
 from airschool.drones.rewards import RewardWeights
 from airschool.sensors.readings import DroneReadings, Target
 from airschool.tasks.recipes import drone_recipes
 from airschool.tasks.task import Recipes, Task
 from airschool.vehicles.body import Body
+
+MOST_COLUMNS = 16  # A larger field of the state, such as an image, is left out of the record.
 
 
 class Flight(Record):
@@ -55,7 +59,7 @@ class DroneTask(Task):
     reward: RewardWeights = group(RewardWeights())
     drone: Drone = group(Drone(), inline=True)
 
-    period: ClassVar[float] = Drone.period
+    period: ClassVar[float] = PERIOD
     hold: ClassVar[float] = 1.0
     differentiable: ClassVar[bool] = True
     recipes: ClassVar[Recipes] = drone_recipes(iterations=1000, restart=0.1, slope_limit=5.0)
@@ -76,6 +80,13 @@ class DroneTask(Task):
     def stray_distance(self) -> Scalar:
         """How far from the target, in metres, ends the episode."""
         return 4.0
+
+    def _require_ground(self) -> None:
+        if not self.drone.ground:
+            raise InputError(
+                f"{type(self).__name__} needs a ground. Write `Drone(ground=True, …)`, or set only what "
+                "differs in the class itself, as in `wind = Wind(…)`."
+            )
 
     def step(self, state: State, command: Vector, random: Random) -> State:
         return state | {"drone": self.drone.step(state.drone, command, random)}
@@ -127,7 +138,8 @@ class DroneTask(Task):
         return self.drone.baseline()
 
     def columns(self, state: State, command: Vector) -> dict[str, Scalar]:
-        return self.drone.columns(state.drone, command, self.target(state).position)
+        usual = self.drone.columns(state.drone, command, self.target(state).position)
+        return usual | numbers_by_path(state._added(), most=MOST_COLUMNS)
 
     def scene(self, state: State, command: Vector) -> Scene:
         target = self.target(state).position

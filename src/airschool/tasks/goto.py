@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from airschool.control.gains import Gains
 from airschool.core.arrays import Flag, Scalar
+from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.observation import Observation, others
 from airschool.core.random import Random
@@ -97,7 +98,8 @@ class Goto(DroneTask):
 
     def observation(self, readings: DroneReadings, recall: DroneRecall) -> Observation:
         """Adds the error on a coarser scale, to brake by. The heading replaces the yaw integral."""
-        assert readings.target.heading is not None
+        if readings.target.heading is None:
+            raise InputError("The `target` of a Goto needs a heading, as in `Target(position, heading=0.0)`.")
         error = onboard.error_body(readings)
         return Observation(
             **others(super().observation(readings, recall), "turn"),

@@ -59,6 +59,9 @@ class Land(DroneTask):
     hold: ClassVar[float] = 0.0
     recipes: ClassVar[Recipes] = drone_recipes(iterations=600, restart=0.05)
 
+    def __check_init__(self) -> None:
+        self._require_ground()
+
     def reset(self, random: Random) -> Flight:
         return Flight(drone=self.drone.reset(random, self.throw.draw(random, UP * 2.5)))
 

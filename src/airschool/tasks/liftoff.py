@@ -31,6 +31,9 @@ class Liftoff(DroneTask):
 
     recipes: ClassVar[Recipes] = drone_recipes(iterations=300)
 
+    def __check_init__(self) -> None:
+        self._require_ground()
+
     def reset(self, random: Random) -> LiftoffState:
         standing = Body(quaternion=Quaternion.about(UP, jnp.pi * random.signed()))
         goal = Vector(*random.signed_vector(2) * 0.5, random.uniform(0.5, 2.0))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float, Real
@@ -20,6 +19,7 @@ from airschool.core.measure import Measure
 from airschool.core.observation import Observed
 from airschool.core.random import Random
 from airschool.core.scene import Panel, Scene, Shape, rows
+from airschool.core.trees import numbers_by_path
 from airschool.nets.sets import Items
 
 Recipes: TypeAlias = dict[str, dict[str, Any]]  # by learner, settings by their keys
@@ -33,6 +33,7 @@ class Task(Configurable):
     period: eqx.AbstractVar[float]  # s between actions
     duration: eqx.AbstractVar[float]  # s before the episode is cut off
     hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
+    goal_endings: ClassVar[tuple[str, ...]] = ()  # the endings that count as arriving; others are failures
     differentiable: ClassVar[bool] = False  # whether the rewards have a useful gradient in the actions
     # Settings that suit each learner. The first is the default. An entry such as "ppo+spiking" is added to
     # "ppo" for that kind of network, and "ppo+gpu" for `learner.device=gpu`.
@@ -130,8 +131,7 @@ class Task(Configurable):
 
     def columns(self, state: State, command: Command) -> dict[str, Scalar]:
         """One row of a recorded flight. Names end in their unit."""
-        leaves = jax.tree.leaves_with_path({"state": state, "command": command})
-        return {jax.tree_util.keystr(path, simple=True, separator="."): leaf for path, leaf in leaves}
+        return numbers_by_path({"state": state, "command": command})
 
     def scene(self, state: State, command: Command) -> Scene:
         """What a replay shows. By default, the path of the first two numbers of `columns`."""

@@ -191,7 +191,7 @@ class Adapt(DroneTask):
         return LastCommand(rotor_speeds=self.drone.stopped)
 
     def remember(self, recall: LastCommand, readings: DroneReadings, command: Vector) -> LastCommand:
-        return recall | {"rotor_speeds": command}
+        return recall | {"rotor_speeds": Vector(*command)}
 
     def observation(self, readings: DroneReadings, recall: LastCommand) -> Observation:
         """The thesis's 18 numbers, then the last action. The rotation matrix is by rows."""

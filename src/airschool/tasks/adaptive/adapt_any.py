@@ -202,7 +202,7 @@ class AdaptAny(DroneTask):
 
     def remember(self, recall: AdaptAnyRecall, readings: Accelerations, command: Vector) -> AdaptAnyRecall:
         return recall | {
-            "last_command": command,
+            "last_command": Vector(*command),
             "started": jnp.ones_like(recall.started),
             "drift": onboard.drifted(recall.drift, readings, self.period),
             "velocity": readings.velocity - readings.acceleration * (4 * self.period),

@@ -1,6 +1,6 @@
 """The exercise of Udacity's quadcopter project, with its interface and reward, on right physics."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,7 @@ from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.observation import Observation, others
 from airschool.core.random import Random
+from airschool.core.records import Record
 from airschool.core.rotation import Quaternion
 from airschool.core.scene import Scene, Shape, rows
 from airschool.core.settings import derived, setting
@@ -46,7 +47,7 @@ GAINS = Gains(
 Triple = tuple[float, float, float]
 
 
-class CourseState(NamedTuple):
+class CourseState(Record):
     motion: MultirotorState
     poses: Float[Array, "3 6"]  # as in `Poses`
     target: Vector
@@ -88,6 +89,7 @@ class Course(Task):
 
     period: ClassVar[float] = TICK * REPEATS
     hold: ClassVar[float] = 1.0
+    tolerance: ClassVar[float] = 0.5  # m
     differentiable: ClassVar[bool] = True
     traces: ClassVar[dict[str, tuple[str, ...]]] = {
         "position (m)": ("x_m", "y_m", "z_m", "target_*"),
@@ -136,11 +138,11 @@ class Course(Task):
         return self._standing(body, given_or_drawn(self.target, HOME, 3.0), steps=0)
 
     def resting_at(self, state: CourseState, offset: Vector) -> CourseState:
-        return self._standing(Body(state.target + offset), state.target, state.steps)
+        return state | vars(self._standing(Body(state.target + offset), state.target, state.steps))
 
     def _standing(self, body: Body, target: Vector, steps: Count) -> CourseState:
         motion = MultirotorState(body, self.handling.hover_speeds)
-        return CourseState(motion, jnp.stack([pose(body)] * REPEATS), target, steps)
+        return CourseState(motion=motion, poses=jnp.stack([pose(body)] * REPEATS), target=target, steps=steps)
 
     def step(self, state: CourseState, command: Vector, random: Random) -> CourseState:
         def tick(motion: MultirotorState, _: None) -> tuple[MultirotorState, Float[Array, "6"]]:
@@ -148,7 +150,7 @@ class Course(Task):
             return motion, pose(motion.body)
 
         motion, poses = jax.lax.scan(tick, state.motion, length=REPEATS)
-        return CourseState(motion, poses, state.target, state.steps + 1)
+        return state | {"motion": motion, "poses": poses, "steps": state.steps + 1}
 
     def sense(self, state: CourseState, random: Random) -> Poses:
         return Poses(state.poses, state.target)
@@ -174,7 +176,7 @@ class Course(Task):
         }
 
     def at_goal(self, state: CourseState) -> Flag:
-        return self._distance(state) <= 0.5
+        return self._distance(state) <= self.tolerance
 
     def measures(self, before: CourseState, command: Vector, after: CourseState) -> dict[str, Measure]:
         distance = self._distance(after)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from airschool.core.arrays import Count, Flag, Scalar
 from airschool.core.observation import Observation
+from airschool.core.records import Record
 from airschool.core.vector import Vector
 from airschool.vehicles.multirotor import MultirotorState
 
@@ -14,7 +15,7 @@ ANGLE_SCALE, RATE_SCALE = 5.0, 2.5  # 1/rad and s/rad
 HEIGHT_SCALE, CLIMB_SCALE = 0.3, 0.6  # 1/m and s/m
 
 
-class Descent(NamedTuple):
+class Descent(Record):
     motion: MultirotorState
     grounded: Count = 0  # steps since contact, during which nothing flies
     soft: Flag = False  # whether that contact was gentle enough

@@ -157,7 +157,7 @@ class Lander(Task):
     def released(self, position: Vector) -> Descent:
         """As in the original, one step is taken at half throttle, with the rotors already turning."""
         motion = MultirotorState(Body(position), self.vehicle.thrust_scale * self.hover)
-        return Descent(self._flown(motion, Vector(*[0.0] * (1 + self.axes))))
+        return Descent(motion=self._flown(motion, Vector(*[0.0] * (1 + self.axes))))
 
     def step(self, state: Descent, command: Vector, random: Random) -> Descent:
         seen, body = self.sense(state, random), state.motion.body

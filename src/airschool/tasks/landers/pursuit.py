@@ -23,7 +23,7 @@ from airschool.core.rotation import Quaternion
 from airschool.core.scene import Panel, Scene, Shape, rows
 from airschool.core.settings import group, setting
 from airschool.core.vector import UP, ZERO, Vector
-from airschool.drones.drone import TRACES, Drone
+from airschool.drones.drone import PERIOD, TRACES, Drone
 from airschool.drones.throw import Throw
 from airschool.sensors.events import EventCamera, EventFrame
 from airschool.sensors.readings import BODY_RATE, QUATERNION, VELOCITY, DroneReadings, Target
@@ -94,7 +94,7 @@ class Pursuit(Task):
         "spot", "Give the network the events' centroid, or also every pixel.", role="policy"
     )
 
-    period: ClassVar[float] = Drone.period
+    period: ClassVar[float] = PERIOD
     actions: ClassVar[Continuous] = Continuous(-np.ones(3), np.ones(3), steering=np.eye(3) / 2)
     differentiable: ClassVar[bool] = True
     traces: ClassVar[dict[str, tuple[str, ...]]] = TRACES

@@ -3,7 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Callable
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, Self
 
 import equinox as eqx
 import jax
@@ -19,6 +19,7 @@ from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.observation import Observation, others
 from airschool.core.random import Random
+from airschool.core.records import Record
 from airschool.core.scene import Scene, rows
 from airschool.core.settings import Span, aid, derived, setting
 from airschool.core.trees import any_of
@@ -40,7 +41,7 @@ ELEVATORS = (-1.0, -0.3, 0.0, 0.3, 1.0)
 MARGIN_SCALE = 15.0  # 1/rad
 
 
-class Departure(NamedTuple):
+class Departure(Record):
     aircraft: AeroplaneState
     weather: Weather
     impact: Scalar = 0.0  # m/s, at which it came down in the last step
@@ -132,7 +133,9 @@ class Takeoff(Task):
         weather = Weather.at(
             *(random.uniform(*span) for span in (self.elevation, self.warming, self.headwind))
         )
-        return Departure(AeroplaneState(rest, rest, self.vehicle.ground_pitch, mass), weather)
+        return Departure(
+            aircraft=AeroplaneState(rest, rest, self.vehicle.ground_pitch, mass), weather=weather
+        )
 
     def step(self, state: Departure, command: Vector, random: Random) -> Departure:
         aircraft, hardest = state.aircraft, jnp.zeros(())
