@@ -6,6 +6,7 @@ its own sampler compiled out. Nothing of airschool's physics or vehicle ranges i
 
 import argparse
 import json
+from collections import deque
 
 import l2f
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.spatial.transform import Rotation
 import airschool
 
 FLIGHTS, PERIOD = 1024, 0.01
+ESTIMATED = [0, 1, 2, 12, 13, 14]  # position and velocity, in l2f's observation
 vector, device = l2f.vector1024, l2f.Device()
 
 
@@ -86,15 +88,14 @@ def ours(run):
     def act(seen, target, target_velocity):
         quaternion = Rotation.from_matrix(seen[:, 3:12].reshape(-1, 3, 3)).as_quat(scalar_first=True)
         state = {"position": seen[:, :3], "velocity": seen[:, 12:15], "body_rate": seen[:, 15:18]}
-        return (
-            2 * pilot.act(**state, quaternion=quaternion, target=target, target_velocity=target_velocity) - 1
-        )
+        wanted = {"target": target, "target_velocity": target_velocity, "target_heading": 0}
+        return 2 * pilot.act(**state, **wanted, quaternion=quaternion) - 1
 
     return act
 
 
-def fly(act, tables, path, seconds, seed):
-    """The distance to the target, by step and flight."""
+def fly(act, tables, path, seconds, delay, seed):
+    """The true distance to the target, by step and flight. Position and velocity arrive `delay` late."""
     rng, environments, parameters = vector.VectorRng(), vector.VectorEnvironment(), vector.VectorParameters()
     states = [vector.VectorState(), vector.VectorState()]
     vector.initialize_rng(device, rng, seed * FLIGHTS)
@@ -105,10 +106,13 @@ def fly(act, tables, path, seconds, seed):
     parameters.parameters = loaded
     vector.sample_initial_state(device, environments, parameters, states[0], rng)
     seen, errors = np.zeros((FLIGHTS, environments.OBSERVATION_DIM), np.float32), []
+    estimates = deque(maxlen=round(delay / PERIOD) + 1)
     for step in range(round(seconds / PERIOD)):
         vector.observe(device, environments, parameters, states[0], seen, rng)
         target, target_velocity = path(step * PERIOD)
         errors.append(np.linalg.norm(seen[:, :3] - target, axis=1))
+        estimates.append(seen[:, ESTIMATED])
+        seen[:, ESTIMATED] = estimates[0]
         action = np.ascontiguousarray(act(seen, target, target_velocity).clip(-1, 1), np.float32)
         vector.step(device, environments, parameters, states[0], action, states[1], rng)
         states.reverse()
@@ -129,27 +133,30 @@ def main():
     def fleet(force, near):
         return [random_vehicle(base, generator, force, near) for _ in range(FLIGHTS)]
 
-    # Vehicles, path, length, and the seconds at the end that are scored.
+    # Vehicles, path, length, the seconds at the end that are scored, and the delay.
     trials = {
-        "Crazyflie": ([base] * FLIGHTS, still, 5, 1),
-        "random, 0.5 m starts": (fleet(force=False, near=True), still, 5, 1),
-        "random": (fleet(force=False, near=False), still, 5, 1),
-        "random, steady force": (fleet(force=True, near=False), still, 5, 1),
-        "figure of eight, 10 s": ([base] * FLIGHTS, figure_eight(10), 30, 20),
-        "figure of eight, 5.5 s": ([base] * FLIGHTS, figure_eight(5.5), 16.5, 11),
+        "Crazyflie": ([base] * FLIGHTS, still, 5, 1, 0),
+        "random, 0.5 m starts": (fleet(force=False, near=True), still, 5, 1, 0),
+        "random": (fleet(force=False, near=False), still, 5, 1, 0),
+        "random, steady force": (fleet(force=True, near=False), still, 5, 1, 0),
+        "figure of eight, 10 s": ([base] * FLIGHTS, figure_eight(10), 30, 20, 0),
+        "figure of eight, 5.5 s": ([base] * FLIGHTS, figure_eight(5.5), 16.5, 11, 0),
     }
+    for name in ["Crazyflie", "random, 0.5 m starts"]:
+        for delay in [0.04, 0.1]:
+            trials[f"{name}, {1000 * delay:.0f} ms late"] = (*trials[name][:-1], delay)
     print(
-        f"{'lost; median RMS error, mm':<26}"
+        f"{'lost; median RMS error, mm':<34}"
         + "".join(f"{name[-16:]:>18}" for name in ["RAPTOR", *arguments.runs])
     )
-    for name, (tables, path, seconds, scored) in trials.items():
+    for name, (tables, path, seconds, scored, delay) in trials.items():
         limit = np.array([max(1, 2 * table["mdp"]["init"]["max_position"]) for table in tables])
         cells = []
         for act in [raptor(), *map(ours, runs)]:
-            errors = fly(act, tables, path, seconds, arguments.seed)[-round(scored / PERIOD) :]
+            errors = fly(act, tables, path, seconds, delay, arguments.seed)[-round(scored / PERIOD) :]
             lost = ~(errors[-100:].max(axis=0) <= limit)
             cells.append(f"{lost.sum()}; {1000 * np.median(np.sqrt((errors**2).mean(axis=0))):.1f}")
-        print(f"{name:<26}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
+        print(f"{name:<34}" + "".join(f"{cell:>18}" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":
