@@ -15,7 +15,7 @@ class HighHover(Hover):
     duration = 6.0
 
     def target(self, state):
-        return Target(Vector(0.0, 0.0, self.height))
+        return Target(Vector(0.0, 0.0, self.height), heading=0.0)
 
     def rewards(self, before, command, after):
         speeding = jnp.maximum(after.body.velocity.norm() - 1.0, 0.0)

@@ -7,7 +7,7 @@ import pytest
 from conftest import EXAMPLES
 from exports import Exports
 from gymnasium.utils import seeding
-from helpers import untrained
+from helpers import ring, untrained
 
 import airschool
 from airschool import Hover, Input, Seed
@@ -53,6 +53,8 @@ class Busy(Hover):
 CASES = {name: (name, {}, None) for name in TASKS} | {
     "hover": ("hover", {"network.scale_inputs": True, "network.normalisation": "layer"}, None),
     "goto": ("goto", {"network.kind": "linear", "task.control": "rates"}, None),
+    "offboard": ("liftoff", {"task.control": "offboard", "task.rate": 250}, None),
+    "autopilot": ("autopilot", {"vehicle.rotor": ring(6, 0.05), "task.mission": "far"}, None),
     "adapt": ("adapt", {}, "extractor"),
     "lander-3d": ("lander-3d", {"network.kind": "spiking"}, None),
     "course": ("course", {"network.activation": "leaky-relu"}, "td3"),

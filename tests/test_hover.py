@@ -64,7 +64,7 @@ def test_changed_conditions_change_the_world_and_not_the_controllers(hover_run):
     flight, heavier = hover_run.fly(), hover_run.fly(settings={"vehicle.mass": 0.035})
     assert heavier["motor_1"][0] == flight["motor_1"][0]
     assert heavier["motor_1"][-100:].mean() == pytest.approx(
-        flight["motor_1"][-100:].mean() * (35 / 29) ** 0.5, rel=0.02
+        flight["motor_1"][-100:].mean() * (35 / 31.8) ** 0.5, rel=0.02
     )
 
 

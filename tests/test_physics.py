@@ -73,7 +73,7 @@ def test_wind_carries_the_vehicle_along_exponentially():
     vehicle = make_vehicle()
     start = hovering(vehicle)
     speed = simulate(vehicle, start, start.rotor_speeds, 2, wind=Vector(3.0, 0.0, 0.0)).body.velocity.x[-1]
-    assert speed == pytest.approx(3 * (1 - np.exp(-2 * 0.0135 / 0.029)), rel=5e-3)
+    assert speed == pytest.approx(3 * (1 - np.exp(-2 * 0.0135 / 0.0318)), rel=5e-3)
 
 
 def test_gusts_have_the_stated_strength_and_correlation_time():
@@ -213,7 +213,7 @@ def test_the_error_against_an_adaptive_solver_shrinks_with_the_step():
         force = thrusts.sum(axis=0) - array(vehicle.linear_drag) * (turn.T @ velocity)
         torque = np.cross(arms, thrusts).sum(axis=0) + 0.006993 * np.array([-1, 1, -1, 1]) @ thrusts
         turning = (torque - np.cross(rate, inertia * rate)) / inertia
-        acceleration = turn @ force / 0.029 - [0, 0, GRAVITY]
+        acceleration = turn @ force / 0.0318 - [0, 0, GRAVITY]
         return [*velocity, *acceleration, *turning, *(command - speeds) / 0.07, *np.cross(turn, rate).ravel()]
 
     exact = solve_ivp(

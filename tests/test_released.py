@@ -61,6 +61,16 @@ def test_a_sweep_of_format_1_gives_the_same_summary(tmp_path):
     assert after["same_reward"] and not after["failures"]
 
 
+def test_an_old_run_keeps_its_world_and_an_old_sweep_gives_it_to_new_trials(tmp_path):
+    sweep = shutil.copytree(DATA / "released/sweep", tmp_path / "sweep")
+    before = airschool.load(sweep / "point-2-seed-0").config
+    assert (before.task.delay, before.task.drone.sensing, before.vehicle.mass) == ((0, 0.015), None, 0.029)
+    shutil.rmtree(sweep / "point-2-seed-0")
+    airschool.resume_sweep(sweep, workers=1)
+    after = airschool.load(sweep / "point-2-seed-0").config.table()
+    assert {key: after[key] for key in before.table()} == before.table()
+
+
 def test_a_vehicle_file_opens_whole_and_flies():
     file = DATA / "vehicle-format-1.toml"
     config = make_config(vehicle=file)

@@ -121,7 +121,7 @@ def test_the_folder_records_how_it_was_made(hover_run):
     assert (
         described["format"] == 2
         and described["versions"]["jax"]
-        and described["settings"]["vehicle.mass"] == 0.029
+        and described["settings"]["vehicle.mass"] == 0.0318
     )
     assert airschool.load(hover_run.path).config.table() == hover_run.config.table()
     rows = hover_run.metrics()

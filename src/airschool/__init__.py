@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from airschool.core.trees import select
     from airschool.core.vector import Vector
     from airschool.drones.drone import Drone
+    from airschool.drones.imperfections import Imperfections
     from airschool.drones.rewards import RewardWeights
     from airschool.drones.throw import Throw
     from airschool.learners.learner import Learner
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from airschool.sweeps.study import resume_sweep, sweep
     from airschool.tasks.adaptive.adapt import Adapt
     from airschool.tasks.adaptive.adapt_any import AdaptAny
+    from airschool.tasks.autopilot.task import Autopilot
     from airschool.tasks.baseline import Baseline, Filtered
     from airschool.tasks.course.task import Course
     from airschool.tasks.drone_task import DroneTask, Flight
@@ -88,6 +90,8 @@ _PUBLIC = {
     "tasks.baseline": ["Baseline", "Filtered"],
     "tasks.course.task": ["Course"],
     "tasks.drone_task": ["DroneTask", "Flight"],
+    "tasks.autopilot.task": ["Autopilot"],
+    "drones.imperfections": ["Imperfections"],
     "tasks.goto": ["Goto"],
     "tasks.herding.herd": ["Herd", "HerdOne"],
     "tasks.hover": ["Hover"],

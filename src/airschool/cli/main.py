@@ -22,6 +22,7 @@ from airschool.cli.options import (
     ConfigFile,
     EpisodeSeed,
     LearnerName,
+    OtherVehicle,
     OwnLearner,
     OwnNetwork,
     OwnTask,
@@ -110,13 +111,14 @@ def evaluate(
     task: OwnTask = None,
     learner: OwnLearner = None,
     network: OwnNetwork = None,
+    vehicle: OtherVehicle = None,
     changes: Changes = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the policy and the baseline on the same unseen episodes."""
     opened = _opened(run, task, learner, network)
     with printing.progress_of_episodes() as watch:
-        result = opened.evaluate(episodes, seed, parse(changes), watch)
+        result = opened.evaluate(episodes, seed, parse(changes), watch, vehicle)
     if as_json:
         print(json.dumps(result))
     else:
@@ -134,13 +136,14 @@ def fly(
     task: OwnTask = None,
     learner: OwnLearner = None,
     network: OwnNetwork = None,
+    vehicle: OtherVehicle = None,
     changes: Changes = None,
 ) -> None:
     """Fly one episode, and show or save it."""
     opened = _opened(run, task, learner, network)
     for file in filter(None, (csv_file, gif_file)):
         outputs.refuse_taken(file)
-    flight = opened.record(seed, parse(changes))
+    flight = opened.record(seed, parse(changes), vehicle)
     printing.unfinished({"unfinished": opened.unfinished})
     printing.flight(flight.columns)
     if csv_file:
@@ -181,10 +184,11 @@ def stress(
     task: OwnTask = None,
     learner: OwnLearner = None,
     network: OwnNetwork = None,
+    vehicle: OtherVehicle = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find how much delay, noise, wind, extra mass, motor lag and motor loss the policy bears."""
-    result = _opened(run, task, learner, network).stress()
+    """Find how much delay, lag, vibration, noise, wind, extra mass and loss of thrust the policy bears."""
+    result = _opened(run, task, learner, network).stress(vehicle)
     if as_json:
         print(json.dumps(result))
     else:

@@ -16,6 +16,10 @@ LearnerName = Annotated[
     str | None,
     typer.Option(help="A name from `airschool list`, or FILE.py:CLASS; by default the task's best."),
 ]
+OtherVehicle = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file, in place of the run's own."),
+]
 VehicleName = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A preset or a vehicle file.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -23,8 +24,10 @@ from airschool.drones.drone import Drone
 from airschool.learners.learner import Learner
 from airschool.nets.policy import Architecture, Policy
 from airschool.rollout.evaluation import first_step
+from airschool.tasks.adaptive.adapt_any import AdaptAny
 from airschool.tasks.task import Task
 from airschool.vehicles import catalogue, kinds
+from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.form import VehicleFile
 from airschool.vehicles.slot import empty_slots
 
@@ -42,6 +45,7 @@ class Config:
     aids: dict[str, Any]  # the `practice.…` settings: those of the task that differ in training
     learner: Learner
     network: Architecture
+    given: MultirotorFile | None = None  # flown in every episode of a task that would draw its vehicles
 
     @staticmethod
     def from_table(code: Code, seed: int, table: Table, place: str = "the settings") -> Config:
@@ -106,10 +110,9 @@ class Config:
                 )
         kept = {key: value for key, value in self.table().items() if key.startswith(("task.", "vehicle."))}
         task, vehicle = build_task(self.code.task, kept | changes, "the settings")
-        if len(getattr(vehicle, "rotor", ())) != len(getattr(self.vehicle, "rotor", ())):
-            raise InputError(
-                "The policy cannot fly a vehicle with another number of rotors. Train a new one."
-            )
+        self._require_same_rotors(vehicle)
+        if self.given and isinstance(task, AdaptAny):
+            task = task.on(self.given.build())
         if self.code.task.origin:
             checker.check_world(self.task, task)
             for key in changes.keys() & self._own_keys():
@@ -117,6 +120,33 @@ class Config:
                 if settings.values(without) != settings.values(task):
                     checker.check_felt(key, task, without)
         return task
+
+    def flying(self, vehicle: str | Path | None) -> Config:
+        """With a preset or a vehicle file in place of its own, for a trained policy to be tested on."""
+        if not vehicle:
+            return self
+        described = tables.read_toml(catalogue.find(vehicle))
+        if isinstance(self.task, AdaptAny):
+            given = kinds.parse(tables.nest(described), str(vehicle), MultirotorFile)
+            assert isinstance(given, MultirotorFile)
+            return dataclasses.replace(self, task=self.task.on(given.build()), given=given)
+        kept = {key: value for key, value in self.table().items() if key.startswith("task.")}
+        task, file = build_task(self.code.task, kept | tables.flatten({"vehicle": described}), str(vehicle))
+        self._require_same_rotors(file)
+        return dataclasses.replace(self, task=task, vehicle=file)
+
+    def _require_same_rotors(self, vehicle: VehicleFile | None) -> None:
+        if len(getattr(vehicle, "rotor", ())) != len(getattr(self.vehicle, "rotor", ())):
+            raise InputError(
+                "The policy cannot fly a vehicle with another number of rotors. Train a new one."
+            )
+
+    def pilots_baseline(self) -> Controller:
+        if isinstance(self.task, AdaptAny) and not self.given:
+            raise InputError('The baseline of adapt-any must be told its vehicle, as in `vehicle="x500"`.')
+        if not (baseline := self.task.baseline()):
+            raise InputError(f"The task {self.code.task.name} has no baseline.")
+        return baseline
 
     def baseline(self, changes: Table) -> Controller | None:
         """Like the policy, it is not told of changes to the world. Only those that choose it count."""

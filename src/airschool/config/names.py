@@ -12,6 +12,9 @@ class Entry(NamedTuple):
 
 
 TASKS = {
+    "autopilot": Entry(
+        "airschool.tasks.autopilot.task:Autopilot", "one policy for a whole flight, from take-off to landing"
+    ),
     "hover": Entry("airschool.tasks.hover:Hover", "recover from a throw and hold a point"),
     "liftoff": Entry("airschool.tasks.liftoff:Liftoff", "leave the ground"),
     "goto": Entry("airschool.tasks.goto:Goto", "reach a far point, with a heading"),

@@ -10,6 +10,8 @@ from airschool.config.names import LEARNERS
 from airschool.config.sources import Code, LearnerLike, Source, TaskLike
 from airschool.core import settings, tables
 from airschool.core.errors import InputError, unknown
+from airschool.tasks.drone_task import DroneTask
+from airschool.tasks.recipes import paced
 from airschool.tasks.task import Task
 from airschool.vehicles import catalogue
 from airschool.vehicles.slot import empty_slots
@@ -43,7 +45,13 @@ def resolve(
     users |= asked
     described, place = _vehicle(source, vehicle)
     table = described | chosen.template.suggests | _recipe(code, users) | users
-    return Config.from_table(code, filed_seed if seed is None else seed, table, place)
+    config = Config.from_table(code, filed_seed if seed is None else seed, table, place)
+    if not isinstance(config.task, DroneTask) or config.task.rate == _own_rate(config.task):
+        return config
+    # A recipe is written for its task's own rate.
+    of_learner = tables.flatten({"learner": settings.values(config.learner)})
+    followed = paced(of_learner, config.task.rate / _own_rate(config.task))
+    return Config.from_table(code, config.seed, table | followed | users, place)
 
 
 def resolve_task(task: TaskLike, vehicle: str | Path | None, changes: Table) -> Task:
@@ -61,6 +69,10 @@ def resolve_task(task: TaskLike, vehicle: str | Path | None, changes: Table) -> 
     built, _ = build_task(source, described | of_policy | own | asked, place)
     check_task(source, built)
     return built
+
+
+def _own_rate(task: DroneTask) -> float:
+    return settings.default_of(task.__dataclass_fields__["rate"])
 
 
 def _default_learner(source: Source) -> str:

@@ -8,7 +8,8 @@ from airschool.core.arrays import Scalar
 class Gains(NamedTuple):
     """Found by a search for success, accuracy and smoothness on the presets and two sluggish vehicles.
 
-    The defaults are for `hover`. Tasks that ask for something else carry the result of their own search.
+    The defaults are for `hover` with ideal sensors. Other tasks carry the result of their own search, and
+    `tunings` has those for a real estimator.
     """
 
     response: Scalar = 0.032  # s, to which slow motors are hurried
@@ -24,3 +25,4 @@ class Gains(NamedTuple):
     push: Scalar = 0.48  # the integral of the speed error, relative to the two gains above
     trim: Scalar = 0.25  # the integral of the rate error, relative to the tilt gain
     yaw_trim: Scalar = 1.0  # of that, about the yaw axis
+    patience: Scalar = 0.4  # the most that the speed gain may be, times the lag of a late estimate

@@ -6,6 +6,7 @@ the rate loop's, so the controller suits a new vehicle untouched.
 
 from typing import NamedTuple
 
+import equinox as eqx
 import jax.numpy as jnp
 
 from airschool.control.controller import Controller
@@ -13,6 +14,8 @@ from airschool.control.rates import RateLoop
 from airschool.core.arrays import Scalar
 from airschool.core.vector import UP, ZERO, Vector
 from airschool.sensors.readings import DroneReadings
+
+FILTERS = 0.02  # s that an estimator's filters add to its lag
 
 
 class GeometricMemory(NamedTuple):
@@ -24,6 +27,8 @@ class GeometricMemory(NamedTuple):
 class Geometric(Controller):
     inner: RateLoop
     period: Scalar
+    lag: Scalar | None = None  # s, by which the position and velocity are usually late
+    offboard: bool = eqx.field(static=True, default=False)  # whether it gives thrust and body rates
 
     def initial_memory(self) -> GeometricMemory:
         return GeometricMemory(self.inner.handling.hover_speeds, ZERO, ZERO)
@@ -34,11 +39,14 @@ class Geometric(Controller):
         agility = jnp.minimum(handling.agility.x, handling.agility.y)
         tilt_gain = jnp.minimum(self.inner.gain * gains.tilt, gains.tilt_limit * jnp.sqrt(agility))
         speed_gain = tilt_gain * gains.speed
+        error = target.position - readings.position
+        if self.lag is not None:
+            speed_gain = jnp.minimum(speed_gain, gains.patience / (self.lag + FILTERS))
+            error = error - readings.velocity * self.lag
         position_gain = speed_gain * gains.position
         spare = vehicle.gravity * jnp.minimum(handling.thrust_to_weight - 1, 1.6)
 
         # Approach no faster than the spare thrust can brake.
-        error = target.position - readings.position
         approach = error * jnp.minimum(position_gain, jnp.sqrt(gains.braking * spare / error.norm()))
         speed_error = approach + target.velocity - readings.velocity
         drag = vehicle.linear_drag * readings.velocity / vehicle.mass
@@ -70,4 +78,7 @@ class Geometric(Controller):
             gains.trim * tilt_gain * self.period
         )
         rotor_speeds = vehicle.spin(memory.rotor_speeds, command, self.period)[1]
+        if self.offboard:
+            thrust_share = jnp.minimum(lift / self.inner.lift(1.0), 1.0)
+            command = Vector(thrust_share, *(rate_error + memory.trim + readings.body_rate))
         return GeometricMemory(rotor_speeds, push.limit(vehicle.gravity / 2), trim.limit(5.0)), command

@@ -29,6 +29,10 @@ class RateLoop(eqx.Module):
         """rad/s² for each rad/s of error in roll or pitch. Much more would ring."""
         return self.gains.rate / (self.response + self.delay)
 
+    def lift(self, share: Scalar) -> Scalar:
+        """Thrust over mass, for a share of full thrust."""
+        return share * self.handling.thrust_to_weight * self.vehicle.gravity
+
     def command(self, lift: Scalar, rate_error: Vector, rotor_speeds: Vector) -> Vector:
         """`lift` is thrust over mass. `rotor_speeds` are those expected from the commands so far."""
         vehicle = self.vehicle

@@ -16,6 +16,7 @@ class Measure(eqx.Module):
     over_episode: Literal["last", "mean", "rms", "max", "min"] = eqx.field(static=True, default="last")
     over_episodes: Literal["median", "mean", "min"] = eqx.field(static=True, default="median")
     counts: Flag | Scalar = True  # whether this step is taken in; once summed up, how many were
+    last: float | None = eqx.field(static=True, default=None)  # s before the time limit, if only those count
 
     def __post_init__(self) -> None:
         if self.over_episodes == "median" and getattr(self.value, "dtype", type(self.value)) in (

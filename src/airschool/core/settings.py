@@ -25,6 +25,11 @@ def _ordered(span: tuple[float, float]) -> tuple[float, float]:
 Span = Annotated[tuple[float, float], pydantic.AfterValidator(_ordered)]  # the two ends of a range
 
 
+def span(value: Any) -> Any:
+    """One number stands for the range that holds only itself."""
+    return (float(value),) * 2 if isinstance(value, int | float) and not isinstance(value, bool) else value
+
+
 def setting(
     default: Any,
     help: str,
@@ -181,7 +186,7 @@ def _checked(key: str, value: Any, declaration: Declared) -> Any:
     limits = dict(about["limits"])
     if within := limits.pop("within", None):
         end: Any = Annotated[float, pydantic.Field(ge=within[0], le=within[1])]
-        kind = Annotated[tuple[end, end], pydantic.AfterValidator(_ordered)]
+        kind = Annotated[tuple[end, end], pydantic.BeforeValidator(span), pydantic.AfterValidator(_ordered)]
     limited: Any = Annotated[kind, pydantic.Field(**limits)]
     adapter = pydantic.TypeAdapter(limited, config=pydantic.ConfigDict(allow_inf_nan=False))
     try:

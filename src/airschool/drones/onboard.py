@@ -26,6 +26,8 @@ TILT_SCALE = 1.4
 EFFORT_SCALE = 0.37  # for a strong effort
 DRIFT_SCALE = 4.0  # 1/(m s)
 TURN_SCALE = 0.75  # 1/rad
+HEADING_SCALE, HEADING_INTEGRAL_SCALE = 2.0, 4.0  # 1/rad, and 1/(rad s)
+NEAR_HEADING = 0.4  # rad, as NEAR is for the position
 
 
 class DroneRecall(Record):
@@ -33,7 +35,7 @@ class DroneRecall(Record):
 
     rotor_speeds: Vector  # expected from the commands so far, since nothing measures them
     drift: Vector = ZERO  # m s, body frame: the integral of small position errors
-    turn: Scalar = 0.0  # rad: the integral of the yaw rate
+    turn: Scalar = 0.0  # the integral of small errors in heading or, with none to hold, of the yaw rate
 
 
 def strong_efforts(handling: Handling) -> Vector:
@@ -96,3 +98,13 @@ def drifted(drift: Vector, readings: DroneReadings, period: float) -> Vector:
     error = error_body(readings)
     nearness = jax.lax.stop_gradient(jnp.maximum(1 - error.dot(error) * NEAR**-2, 0.0))
     return drift * (1 - period / 10) + error * (nearness * period)
+
+
+def heading_feature(off_heading: Scalar, integral: Scalar) -> Scalar:
+    return HEADING_SCALE * jnp.tanh(off_heading) + HEADING_INTEGRAL_SCALE * integral
+
+
+def turned(integral: Scalar, off_heading: Scalar, period: float) -> Scalar:
+    """As `drifted`, for the heading."""
+    nearness = jax.lax.stop_gradient(jnp.maximum(1 - (off_heading / NEAR_HEADING) ** 2, 0.0))
+    return integral * (1 - period / 10) + off_heading * (nearness * period)

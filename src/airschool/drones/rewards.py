@@ -1,12 +1,16 @@
 """The reward for flying one drone to a target."""
 
 import equinox as eqx
+import jax.numpy as jnp
 
 from airschool.core.arrays import Scalar
 from airschool.core.settings import setting
 from airschool.core.vector import Vector
 from airschool.drones.drone import Drone, DroneState
 from airschool.sensors.readings import Target
+from airschool.vehicles.body import Body
+
+STEEP = 20.0  # the cost of tilt past a limit, for each unit by which its cosine falls
 
 
 class RewardWeights(eqx.Module):
@@ -23,7 +27,7 @@ class RewardWeights(eqx.Module):
     def terms(
         self, drone: Drone, before: DroneState, command: Vector, after: DroneState, target: Target
     ) -> dict[str, Scalar]:
-        distance = (after.body.position - target.position).norm(0.006)
+        distance = (after.position - target.position).norm(0.006)
         return {
             "alive": self.alive,
             "position": -self.position * distance,
@@ -33,3 +37,12 @@ class RewardWeights(eqx.Module):
             "spin": -self.spin * after.body.body_rate.norm(0.3),
             "jitter": -self.jitter * drone.thrust_change(before, command).norm(0.08),
         }
+
+
+def tilt(body: Body) -> Scalar:
+    return jnp.arccos(jnp.clip(body.quaternion.vertical().z, -1.0, 1.0))
+
+
+def steepness(body: Body, limit: Scalar) -> Scalar:
+    """The reward term that keeps the tilt to `limit`."""
+    return -STEEP * jnp.clip(jnp.cos(limit) - body.quaternion.vertical().z, 0.0, 0.3)

@@ -70,6 +70,8 @@ def _meaning(step: Step) -> str:
     drone = getattr(task, "drone", None)
     if not isinstance(drone, Drone) or step.fallback.size % drone.vehicle.rotors:
         return "the command that the task's `step` takes."
+    if drone.control == "offboard":
+        return "the thrust as a share of full, from 0 to 1; then the body rates about x, y and z, in rad/s."
     lines = ["each rotor's wanted speed over its top speed, from 0 to 1; not thrust, and not PWM duty."]
     rotors = zip(drone.vehicle.rotor_x, drone.vehicle.rotor_y, drone.vehicle.yaw_per_thrust, strict=True)
     for number, (x, y, yaw) in enumerate(rotors):

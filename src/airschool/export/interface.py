@@ -10,6 +10,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Float
 
+from airschool.control.controller import Controller
 from airschool.core import tracing
 from airschool.core.actions import Continuous
 from airschool.core.arrays import Command, Recall, Sensed
@@ -32,9 +33,10 @@ class Interface(abc.ABC):
     like: np.ndarray  # has the shape and type of the pilot's answer
     fallback: Float[np.ndarray, " outputs"]  # an export's answer to unusable input
 
-    def __init__(self, computer: FlightComputer) -> None:
-        self.computer, self.task = computer, computer.task
-        fresh, self._unflatten = ravel_pytree(settled(computer.initial_memory()))
+    def __init__(self, computer: FlightComputer, controller: Controller | None = None) -> None:
+        """`controller` flies in the computer's place, with the same inputs."""
+        self.computer, self.task, self.controller = computer, computer.task, controller or computer
+        fresh, self._unflatten = ravel_pytree(settled(self.controller.initial_memory()))
         self.fresh = np.asarray(fresh, np.float32)
         self.recall_size = sum(map(np.size, jax.tree.leaves(self.task.initial_recall())))  # It comes first.
 
@@ -53,8 +55,10 @@ class Interface(abc.ABC):
 class ByName(Interface):
     """The whole flight computer: from the task's named inputs to its command."""
 
-    def __init__(self, computer: FlightComputer, inputs: NamedInputs) -> None:
-        super().__init__(computer)
+    def __init__(
+        self, computer: FlightComputer, inputs: NamedInputs, controller: Controller | None = None
+    ) -> None:
+        super().__init__(computer, controller)
         self._inputs = inputs
         self._command = jax.eval_shape(lambda task: settled(first_step(task)[1]), self.task)
         self.ports = {
@@ -70,7 +74,7 @@ class ByName(Interface):
         self.fallback = np.zeros(size, np.float32)
 
     def step(self, memory: Kept, arrays: Arrays) -> tuple[Kept, Output]:
-        following, command = self.computer.act(self._unflatten(memory), self._inputs.readings(arrays))
+        following, command = self.controller.act(self._unflatten(memory), self._inputs.readings(arrays))
         return flat(following), flat(command)
 
     def given(self, readings: Sensed, recall: Recall) -> Arrays:
@@ -104,9 +108,9 @@ class ByName(Interface):
     @functools.cached_property
     def _trace(self) -> tuple[tracing.Jaxpr, dict[str, list[object]]]:
         """One step's operations, and the variables that stand for each input."""
-        memory = blank(lambda: settled(self.computer.initial_memory()))
+        memory = blank(lambda: settled(self.controller.initial_memory()))
         jaxpr = tracing.pruned(
-            lambda readings, memory: self.computer.act(memory, readings), self._inputs.example, memory
+            lambda readings, memory: self.controller.act(memory, readings), self._inputs.example, memory
         )
         variables = iter(jaxpr.invars)
         nodes = self._inputs.nodes.items()
@@ -156,7 +160,7 @@ def _listed(sizes: dict[str, int]) -> str:
     return ", ".join(name if size == 1 else f"{name} ({size})" for name, size in sizes.items())
 
 
-def interface_of(computer: FlightComputer) -> Interface:
+def interface_of(computer: FlightComputer, controller: Controller | None = None) -> Interface:
     """A task that names no inputs has one: its observation."""
     inputs = declared_inputs(computer.task)
-    return ByName(computer, inputs) if inputs else ByObservation(computer)
+    return ByName(computer, inputs, controller) if inputs else ByObservation(computer)

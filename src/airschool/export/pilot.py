@@ -14,9 +14,10 @@ from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
 from airschool.compiling import compiler, forks
+from airschool.control.controller import Controller
 from airschool.core import own_code
 from airschool.core.errors import InputError
-from airschool.export.inputs import Port
+from airschool.export.inputs import Port, declared_inputs
 from airschool.export.interface import ByName, ByObservation, Interface, interface_of
 from airschool.rollout.computer import FlightComputer
 
@@ -32,8 +33,14 @@ class Pilot:
     the memory as it was. A copy, or a pickle, has the memory as it is at that moment.
     """
 
-    def __init__(self, computer: FlightComputer) -> None:
-        self._computer = computer
+    def __init__(self, computer: FlightComputer, baseline: Controller | None = None) -> None:
+        """With a `baseline`, that flies in the policy's place."""
+        if baseline and not declared_inputs(computer.task):
+            raise InputError(
+                "This task's baseline reads more than the observation, and the task names no inputs, so it "
+                "has no pilot. `evaluate` flies it."
+            )
+        self._computer, self._baseline = computer, baseline
         self._memory: Rows | None = None
 
     @property
@@ -75,10 +82,12 @@ class Pilot:
     @functools.cached_property
     def _act(self) -> "Program":
         forks.require_jax()
-        return Program(interface_of(self._computer))
+        return Program(interface_of(self._computer, self._baseline))
 
     @functools.cached_property
     def _predict(self) -> "Program":
+        if self._baseline:
+            raise InputError("A baseline takes the task's named inputs. Call `act`.")
         forks.require_jax()
         return Program(ByObservation(self._computer))
 
@@ -154,7 +163,12 @@ class Program:
         ports, batches = self.interface.ports, {}
         if extra := given.keys() - ports.keys():
             raise InputError(f"There is no input `{min(extra)}`. {self._usage()}")
+        for flag, port in ports.items():
+            if (name := port.channel.replaces) in given and given[name] is None:
+                given = {**given, name: np.zeros(ports[name].shape), flag: 1.0}
         for name, port in ports.items():
+            if name in given and given[name] is None:
+                raise InputError(f"`{name}` must be an array of numbers, not None.")
             if name not in given and port.channel.default is None:
                 raise InputError(f"The input `{name}` is missing. {self._usage()}")
             try:

@@ -73,7 +73,13 @@ def begin(task: Task, seeds: Seed) -> Episode:
 def controlled_step(task: Task, controller: Controller, episode: Episode, memory: Memory) -> Stepped:
     memory, command = controller.act(memory, episodes.sense(task, episode))
     after, outcome = episodes.advance(task, episode, command)
-    measures = task.measures(episode.state, command, after.state)
+    left = (task.time_limit - after.steps) * task.period
+    measures = {
+        name: dataclasses.replace(measure, counts=measure.counts & (left < measure.last))
+        if measure.last
+        else measure
+        for name, measure in task.measures(episode.state, command, after.state).items()
+    }
     probes = controller.probes(memory, task.dynamics(episode.state))
     return Stepped(after, memory, command, outcome, measures, probes)
 

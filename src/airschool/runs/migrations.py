@@ -1,4 +1,4 @@
-"""Reading the checkpoints of earlier formats."""
+"""Reading the settings and checkpoints of earlier formats."""
 
 import re
 from collections.abc import Mapping
@@ -22,6 +22,39 @@ _FORMAT_1 = (
     (r"\.recall\.last_command\.", ".recall.rotor_speeds."),
     (r"\.recall\.", ".recall.extra."),
 )
+
+# A drone task of format 1 had none of what these settings switch on.
+_OF_ANY_DRONE = {
+    "task.hold_heading": False,
+    "task.estimator": "ideal",
+    "task.imperfections.sag": [0.0, 0.0],
+    **{
+        f"task.imperfections.{name}": 0.0
+        for name in ("dead_band", "ground_effect", "torque", "yaw_imbalance")
+    },
+}
+# By a key that only such a task had.
+_ADDED_SINCE: dict[str, dict[str, Any]] = {
+    "task.noise.attitude": _OF_ANY_DRONE,
+    "task.reward.jitter": {
+        "task.heading_cost": 0.0,
+        "task.heading_tolerance": 3.1416,
+        "task.rocking_limit": 1000.0,
+    },
+    "task.lap": {"task.observer": 14.0},
+    "task.designs.mass": {"task.tilt_limit": 3.1416},
+}
+
+
+def settings_of_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The same world and flight computer, in the present keys."""
+    if not {"task.noise.attitude", "task.delay"} <= settings.keys():
+        return dict(settings)
+    added = {
+        key: value for sign, each in _ADDED_SINCE.items() if sign in settings for key, value in each.items()
+    }
+    delay = settings["task.delay"]
+    return added | dict(settings) | {"task.delay": [0.0, delay] if isinstance(delay, int | float) else delay}
 
 
 def from_format_1(stored: Mapping[str, np.ndarray], wanted: Mapping[str, Any]) -> dict[str, Any]:

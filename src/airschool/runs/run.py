@@ -127,29 +127,39 @@ class Run:
         seed: int = 0,
         settings: Table | None = None,
         watch: Callable[[int, int], None] = lambda *_: None,
+        vehicle: str | Path | None = None,
     ) -> dict[str, Any]:
         """Score the policy and the baseline on the same unseen episodes.
 
-        `settings` change the world that they fly in, and neither is told about it.
+        `settings` change the world that they fly in, and neither is told about it. `vehicle` is flown in
+        place of the run's own, and only the baseline is told.
         """
         episodes, seed = check_request(episodes, seed)
-        world, computer = self.config.world(settings or {}), self.controller()
-        comparison = Comparison(world, computer, self.config.baseline(settings or {}), episodes)
+        config, computer = self.config.flying(vehicle), self.controller()
+        comparison = Comparison(
+            config.world(settings or {}), computer, config.baseline(settings or {}), episodes
+        )
         return comparison.run(computer, episodes, seed, watch) | {"unfinished": self.unfinished}
 
-    def fly(self, seed: int = 0, settings: Table | None = None) -> dict[str, np.ndarray]:
+    def fly(
+        self, seed: int = 0, settings: Table | None = None, vehicle: str | Path | None = None
+    ) -> dict[str, np.ndarray]:
         """The first episode that `evaluate` flies with this seed, as named columns."""
-        return self.record(seed, settings).columns
+        return self.record(seed, settings, vehicle).columns
 
-    def record(self, seed: int = 0, settings: Table | None = None) -> Recording:
+    def record(
+        self, seed: int = 0, settings: Table | None = None, vehicle: str | Path | None = None
+    ) -> Recording:
         """The same, with its scenes and how it ended."""
-        return recorded(self.config.world(settings or {}), self.controller(), check_seed(seed), 0)
+        return recorded(
+            self.config.flying(vehicle).world(settings or {}), self.controller(), check_seed(seed), 0
+        )
 
-    def stress(self) -> dict[str, Any]:
-        """How much of each hardship the policy and the baseline bear. The result is kept for the report."""
-        result = stress.margins(self.config.task, self.controller())
+    def stress(self, vehicle: str | Path | None = None) -> dict[str, Any]:
+        """How much of each hardship the policy and the baseline bear. On its own vehicle, that is kept."""
+        result = stress.margins(self.config.flying(vehicle).task, self.controller())
         result |= {"iterations": self.progress.iterations, "unfinished": self.unfinished}
-        if not self._provenance.changed:
+        if not self._provenance.changed and not vehicle:
             try:
                 self._folder.save_result("stress", result)
             except OSError as error:  # A run that cannot be written to can still be tested.
@@ -198,8 +208,18 @@ class Run:
                 "now. Restore the file that it was trained with, or train again."
             ) from None
 
-    def pilot(self) -> Pilot:
+    def pilot(self, baseline: bool = False, vehicle: str | Path | None = None) -> Pilot:
+        """The policy or, with `baseline`, the classical controller, which can be given a `vehicle`."""
         self.require_unchanged("flown by a pilot")
+        if baseline:
+            config = self.config.flying(vehicle)
+            return Pilot(
+                FlightComputer(config.task, self.config.untrained_policy()), config.pilots_baseline()
+            )
+        if vehicle:
+            raise InputError(
+                "A policy cannot be told of another vehicle. Leave `vehicle` out, or train again."
+            )
         self.warn_if_unfinished()
         return Pilot(self.controller())
 

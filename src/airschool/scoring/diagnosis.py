@@ -7,10 +7,12 @@ import numpy as np
 from airschool.core.actions import Continuous
 from airschool.rollout.evaluation import Results
 from airschool.scoring.scores import by_episode
+from airschool.tasks.drone_task import DroneTask
 from airschool.tasks.task import Task
 
 SATURATED, JUMPY = 0.7, 0.15  # shares of the actions at a limit, and of their range crossed in a step
 POOR = 0.5  # the success rate below which the failures are explained
+ROCKING = 0.25  # of the episodes, with an RMS rate of over half of the limit
 AT_ONCE = 2  # steps, within which no policy could have kept an episode going
 
 Row = dict[str, float]
@@ -59,6 +61,8 @@ def of_failures(results: Results, task: Task) -> list[str]:
             "away from the goal. Check that the reward is highest where `at_goal` is true, and that the "
             "episode is long enough; then train for longer"
         )
+        if isinstance(task, DroneTask):
+            cause += ". A drone is at its goal only when it is also calm and on its heading"
     elif name == "diverged":
         cause = "because the reward stopped being a finite number. Look for a value that grows without limit"
     else:
@@ -81,6 +85,13 @@ def of_flights(results: Results, task: Task) -> list[str]:
             "that costs them less than the steps they skip. Pay a constant for each step, or charge more "
             "for the ending."
         )
+    if isinstance(task, DroneTask) and task.hold and "rocking" in results.measures:
+        rocking = by_episode(results.measures["rocking"])
+        if (share := (np.isfinite(rocking) & (rocking > task.rocking_limit / 2)).mean()) > ROCKING:
+            found.append(
+                f"The vehicle rocks in {share:.0%} of episodes, and that counts against success. Train with "
+                "at least the delay and the estimator of this world, or raise `task.reward.spin`."
+            )
     if isinstance(task.actions, Continuous):
         saturation, jump = (by_episode(results.probes[name]).mean() for name in ("saturation", "jump"))
         if saturation > SATURATED and not task.actions.saturates:

@@ -29,11 +29,14 @@ class Ladder(NamedTuple):
 
 LADDERS = {
     "delay": Ladder("s", (0.01, 0.02, 0.03, 0.045, 0.06, 0.08, 0.12, 0.2)),
+    "estimator_lag": Ladder("s", (0.02, 0.04, 0.06, 0.09, 0.12, 0.16, 0.2, 0.3)),
+    "vibration": Ladder("rad/s", (0.1, 0.2, 0.4, 0.7, 1, 2, 4)),
     "sensor_noise": Ladder("times the task's", (1, 2, 4, 7, 12, 20, 40)),
     "wind": Ladder("m/s", (1, 2, 3, 5, 8, 12, 20)),
     "mass_error": Ladder("of the mass", (0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1)),
     "motor_lag": Ladder("s", (0.02, 0.04, 0.07, 0.1, 0.15, 0.25, 0.4)),
     "motor_loss": Ladder("of its thrust", (0.05, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7)),
+    "sag": Ladder("of the thrust", (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55)),
 }
 OTHER = Ladder("", (0.1, 0.2, 0.5, 1, 2, 5, 10))  # for a stress of a user's own
 

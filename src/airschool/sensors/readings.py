@@ -38,9 +38,9 @@ class Target(_Target):
     _channels = {  # noqa: RUF012
         "position": Channel("m", "where the vehicle should be", "world"),
         "velocity": Channel("m/s", "how fast that point moves", "world", default=0.0),
-        "acceleration": Channel("m/s^2", "the target's acceleration", "world", on_demand=True),
-        "jerk": Channel("m/s^3", "the target's jerk", "world", on_demand=True),
-        "heading": Channel("rad", "anticlockwise from the x axis; most policies ignore it", default=0.0),
+        "acceleration": Channel("m/s^2", "the target's acceleration", "world", default=0.0, on_demand=True),
+        "jerk": Channel("m/s^3", "the target's jerk", "world", default=0.0, on_demand=True),
+        "heading": Channel("rad", "where the nose should point, anticlockwise from the x axis", default=0.0),
     }
 
 
@@ -73,12 +73,14 @@ class Noise(eqx.Module):
     # Measured in flight on a Crazyflie Brushless: 0.069 rad/s.
     body_rate: float = setting(0.07, "Noise on the gyro.", "rad/s", ge=0, le=10)
 
-    def measure(self, body: Body, random: Random) -> Body:
+    def measure(self, body: Body, random: Random, vibration: Scalar | None = None) -> Body:
+        """Rotors turn faster than the gyro is read, so their `vibration` is more white noise."""
+        gyro = self.body_rate if vibration is None else Vector(self.body_rate, vibration).norm()
         return Body(
             position=body.position + random.noise_vector() * self.position,
             quaternion=body.quaternion.compose(
                 Quaternion(1.0, *random.noise_vector() * (self.attitude / 2))
             ).normalised(),
             velocity=body.velocity + random.noise_vector() * self.velocity,
-            body_rate=body.body_rate + random.noise_vector() * self.body_rate,
+            body_rate=body.body_rate + random.noise_vector() * gyro,
         )

@@ -11,13 +11,14 @@ from typing import Any
 import pydantic
 
 from airschool.config import sources
-from airschool.config.config import Config, same_reward
+from airschool.config.config import Config, Table, same_reward
 from airschool.config.resolving import resolve
 from airschool.config.sources import Kind, Source
 from airschool.core import settings
 from airschool.core.errors import InputError, unknown
 from airschool.core.own_code import Origin
 from airschool.rollout.evaluation import measure_names
+from airschool.runs.migrations import settings_of_format_1
 from airschool.vehicles import catalogue
 
 FORMAT = 2
@@ -68,15 +69,30 @@ class Plan(pydantic.BaseModel):
         return chosen
 
     def config(
-        self, task: Source, own: Mapping[str, Source], point: Point, seed: int, copies: Path | None = None
+        self,
+        task: Source,
+        own: Mapping[str, Source],
+        point: Point,
+        seed: int,
+        copies: Path | None = None,
+        sibling: Table | None = None,
     ) -> Config:
+        """`sibling` holds the settings of a trial of format 1, which had other defaults than today's."""
         chosen = self.chosen(point, own)
+        if sibling:
+            chosen = settings_of_format_1(self._shared(sibling, point) | chosen)
         for key, value in chosen.items():
             if copies and isinstance(value, str) and value in self.files:
                 chosen[key] = str(copies / self.copy_of(value))
         learner, vehicle = chosen.pop("learner", None), chosen.pop("vehicle", None)
         learner = learner if isinstance(learner, Source | None) else str(learner)
         return resolve(task, learner, str(vehicle) if vehicle else None, seed, chosen)
+
+    def _shared(self, sibling: Table, point: Point) -> Point:
+        """Those of a trial's settings that this point has too."""
+        sections = {"task"} if point.keys() & CODE_KEYS.keys() else {"task", "learner", "network"}
+        sections |= set() if "vehicle" in point else {"vehicle"}
+        return {key: value for key, value in sibling.items() if key.partition(".")[0] in sections}
 
     def named_code(self) -> dict[str, Kind]:
         """The learners and networks that it names as FILE.py:Class."""

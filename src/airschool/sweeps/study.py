@@ -186,7 +186,11 @@ class Study:
         path, point = self._trial(place, seed).path, plan.points[place]
         try:
             if not path.exists():
-                Run.create(plan.config(self._source, self._own, point, seed, self._folder.path), path)
+                first = self._trial(0, 0)
+                sibling = first.description().settings if plan.format == 1 and first.path.exists() else None
+                Run.create(
+                    plan.config(self._source, self._own, point, seed, self._folder.path, sibling), path
+                )
             code = opening.code_of(Folder(path), self._trusted)
         except InputError as error:
             refused = concurrent.futures.Future[None]()

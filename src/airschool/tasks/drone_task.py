@@ -4,6 +4,8 @@ import abc
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
@@ -20,10 +22,10 @@ from airschool.core.scene import Scene, Shape, rows
 from airschool.core.settings import group, setting
 from airschool.core.trees import numbers_by_path
 from airschool.core.vector import UP, Vector
-from airschool.drones.drone import PERIOD, TRACES, Drone, DroneState
+from airschool.drones.drone import TRACES, Drone, DroneState
 from airschool.drones.rewards import RewardWeights
 from airschool.sensors.readings import DroneReadings, Target
-from airschool.tasks.recipes import drone_recipes
+from airschool.tasks.recipes import USUAL_RATE, drone_recipes
 from airschool.tasks.task import Recipes, Task
 from airschool.vehicles.body import Body
 
@@ -56,14 +58,32 @@ class DroneTask(Task):
 
     duration: float = setting(5.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
     tolerance: float = setting(0.05, "How near the target counts as being there.", "m", gt=0, le=100)
+    heading_tolerance: float = setting(0.1745, "How near a target's heading counts.", "rad", gt=0, le=3.1416)
+    rocking_limit: float = setting(
+        0.8, "The fastest roll and pitch that count as calm at the goal.", "rad/s", gt=0, le=1000
+    )
+    heading_cost: float = setting(0.3, "Cost of the error in heading.", "1/rad", ge=0, le=1000)
+    rate: float = setting(USUAL_RATE, "Commands a second.", "Hz", static=True, role="policy", ge=50, le=500)
     reward: RewardWeights = group(RewardWeights())
     drone: Drone = group(Drone(), inline=True)
 
-    period: ClassVar[float] = PERIOD
     hold: ClassVar[float] = 1.0
     differentiable: ClassVar[bool] = True
     recipes: ClassVar[Recipes] = drone_recipes(iterations=1000, restart=0.1, slope_limit=5.0)
     traces: ClassVar[dict[str, tuple[str, ...]]] = TRACES
+
+    def __check_init__(self) -> None:
+        if self.rate != USUAL_RATE and self.period != 1 / self.rate:
+            raise InputError(f"{type(self).__name__} sets its own `period`, so task.rate would do nothing.")
+
+    @property
+    def period(self) -> float:  # type: ignore[override]
+        return 1 / self.rate
+
+    @property
+    def pace(self) -> float:
+        """Its rate, over the one for which filters and recipes are written."""
+        return self.rate / USUAL_RATE
 
     @property
     def actions(self) -> Continuous:  # type: ignore[override]
@@ -75,7 +95,30 @@ class DroneTask(Task):
 
     def error(self, state: Flight) -> Vector:
         """From the target to the vehicle."""
-        return state.body.position - self.target(state).position
+        return state.drone.position - self.target(state).position
+
+    def heading_error(self, state: Flight) -> Scalar:
+        """The turn that would bring it to its target's heading; zero if any will do."""
+        heading = self.target(state).heading
+        return 0.0 if heading is None else state.body.quaternion.turn_to(heading)
+
+    def heading_reward(self, state: Flight) -> Scalar:
+        return -self.heading_cost * Vector(self.heading_error(state)).norm(0.02)
+
+    def rocking(self, state: Flight) -> Scalar:
+        """The rate of roll and pitch, beyond what the target's path calls for."""
+        target, rate = self.target(state), state.body.body_rate[:2]
+        if target.acceleration is not None and target.jerk is not None:
+            lift = (target.acceleration + UP * self.drone.vehicle.gravity).norm()
+            x, y, _ = state.body.quaternion.to_body(target.jerk) / lift
+            rate = rate - Vector(-y, x)
+        return rate.norm()
+
+    def on_heading(self, state: Flight) -> Flag:
+        return jnp.abs(self.heading_error(state)) <= self.heading_tolerance
+
+    def is_calm(self, state: Flight) -> Flag:
+        return self.rocking(state) <= self.rocking_limit
 
     def stray_distance(self) -> Scalar:
         """How far from the target, in metres, ends the episode."""
@@ -95,29 +138,53 @@ class DroneTask(Task):
         return self.drone.sense(state.drone, random, self.target(state))
 
     def rewards(self, before: State, command: Vector, after: State) -> dict[str, Scalar]:
-        return self.reward.terms(self.drone, before.drone, command, after.drone, self.target(after))
+        target = self.target(after)
+        terms = self.reward.terms(self.drone, before.drone, command, after.drone, target)
+        return terms if target.heading is None else terms | {"heading": self.heading_reward(after)}
+
+    def steady_rewards(
+        self, before: State, command: Vector, after: State, target: Target
+    ) -> dict[str, Scalar]:
+        """The usual terms for a moving target, without charging for what no controller could help."""
+        if (estimate := after.drone.estimate) and self.drone.sensing:
+            # A lag that it cannot know puts it ahead by that lag times its speed.
+            unknown_lag = jax.lax.stop_gradient(estimate.errors.lag) - self.drone.sensing.lag[0]
+            target = target._replace(position=target.position + target.velocity * unknown_lag)
+        return self.reward.terms(self.drone, before.drone, command, after.drone, target) | {
+            "spin": -self.reward.spin * Vector(self.rocking(after)).norm(0.2),
+            "yaw": -self.reward.spin * 0.4 * after.body.body_rate[2:].norm(0.3),
+        }
 
     def endings(self, state: State) -> dict[str, Flag]:
         crashed = {"crashed": state.drone.crashed} if self.drone.ground else {}
         return crashed | {"strayed": self.error(state).norm() >= self.stray_distance()}
 
     def at_goal(self, state: State) -> Flag:
-        return self.error(state).norm() <= self.tolerance
+        return (self.error(state).norm() <= self.tolerance) & self.on_heading(state) & self.is_calm(state)
 
     def resting_at(self, state: Flight, offset: Vector) -> Flight:
         target = self.target(state)
         heading = state.body.quaternion.heading() if target.heading is None else target.heading
-        body = Body(target.position + offset, Quaternion.about(UP, heading), target.velocity)
+        body = Body(
+            target.position + offset - (state.drone.position - state.body.position),
+            Quaternion.about(UP, heading),
+            target.velocity,
+        )
         return state | {"body": body}
 
     def measures(self, before: State, command: Vector, after: State) -> dict[str, Measure]:
         distance = self.error(after).norm()
         jitter = self.drone.thrust_change(before.drone, command).norm() / self.drone.vehicle.rotors**0.5
-        return {
+        measures = {
             "final_error": Measure(distance, "m"),
             "mean_error": Measure(distance, "m", over_episode="mean"),
             "jitter": Measure(jitter, "hover thrusts a step", over_episode="mean"),
+            # A task with nothing to hold ends early, so all of its flight counts.
+            "rocking": Measure(self.rocking(after), "rad/s", over_episode="rms", last=self.hold or None),
         }
+        if self.target(after).heading is None:
+            return measures
+        return measures | {"heading_error": Measure(jnp.abs(self.heading_error(after)), "rad")}
 
     def initial_recall(self) -> Recall:
         return self.drone.initial_recall()

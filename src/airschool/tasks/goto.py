@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import jax.numpy as jnp
 
+from airschool.control import tunings
 from airschool.control.gains import Gains
-from airschool.core.arrays import Flag, Scalar
+from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError
-from airschool.core.measure import Measure
 from airschool.core.observation import Observation, others
 from airschool.core.random import Random
 from airschool.core.settings import group, setting
@@ -23,7 +23,6 @@ from airschool.tasks.task import Recipes
 
 START = Vector(0.0, 0.0, 4.0)  # m
 FAR_SCALE, FAR_KNEE = 3.0, 4.0  # The coarse error saturates past the knee, in m.
-HEADING_SCALE = 2.0
 
 GAINS = Gains(
     response=0.0255,
@@ -49,16 +48,15 @@ class GotoState(Flight):
 class Goto(DroneTask):
     """Starts 4 m above the ground. The target is up to 20 m away and 1.5 to 8 m up, with any heading.
 
-    Success is staying within 5 cm and 5° for the whole last second, without a crash.
+    Success is staying within 5 cm and 5° and calm for the whole last second, without a crash.
     """
 
     duration = 10.0
-    drone = Drone(ground=True, gains=GAINS)
+    heading_tolerance = 0.0873
+    drone = Drone(ground=True, gains=GAINS, real_gains=tunings.GOTO)
     throw: Throw = group(Throw(position=0.0, tilt=0.5))
     distance: float = setting(20.0, "The furthest target.", "m", ge=5, le=200)
     cruise: float = setting(5.0, "Speed that the reward asks for on the way.", "m/s", gt=0, le=50)
-    heading_cost: float = setting(0.3, "Cost of the error in heading.", "1/rad", ge=0, le=1000)
-    heading_tolerance: float = setting(0.0873, "How near the heading counts.", "rad", gt=0, le=3.1416)
 
     recipes: ClassVar[Recipes] = drone_recipes(iterations=1000, restart=0.1)
 
@@ -75,9 +73,6 @@ class Goto(DroneTask):
     def stray_distance(self) -> Scalar:
         return self.distance + 5
 
-    def heading_error(self, state: GotoState) -> Scalar:
-        return state.body.quaternion.turn_to(state.heading)
-
     def rewards(self, before: GotoState, command: Vector, after: GotoState) -> dict[str, Scalar]:
         # A cost that grew with the distance would make an early crash the better choice. So it is capped,
         # and the way there is paid for by matching a speed that falls off near the target.
@@ -86,23 +81,16 @@ class Goto(DroneTask):
         return super().rewards(before, command, after) | {
             "position": -self.reward.position * jnp.tanh(error.norm(0.006)),
             "velocity": -2 * self.reward.velocity * (after.body.velocity - approach).norm(0.1),
-            "heading": -self.heading_cost * Vector(self.heading_error(after)).norm(0.02),
         }
 
-    def at_goal(self, state: GotoState) -> Flag:
-        return super().at_goal(state) & (jnp.abs(self.heading_error(state)) <= self.heading_tolerance)
-
-    def measures(self, before: GotoState, command: Vector, after: GotoState) -> dict[str, Measure]:
-        heading = Measure(jnp.abs(self.heading_error(after)), "rad")
-        return super().measures(before, command, after) | {"heading_error": heading}
-
     def observation(self, readings: DroneReadings, recall: DroneRecall) -> Observation:
-        """Adds the error on a coarser scale, to brake by. The heading replaces the yaw integral."""
+        """Adds the error on a coarser scale, to brake by."""
         if readings.target.heading is None:
             raise InputError("The `target` of a Goto needs a heading, as in `Target(position, heading=0.0)`.")
         error = onboard.error_body(readings)
-        return Observation(
-            **others(super().observation(readings, recall), "turn"),
-            far_error=error / error.norm(FAR_KNEE) * FAR_SCALE,
-            heading_error=HEADING_SCALE * jnp.tanh(readings.quaternion.turn_to(readings.target.heading)),
-        )
+        usual, far = super().observation(readings, recall), error / error.norm(FAR_KNEE) * FAR_SCALE
+        if self.drone.hold_heading:
+            return usual | {"far_error": far}
+        # With no integral to hold it by, the plain error in heading takes that input's place.
+        turn = onboard.HEADING_SCALE * jnp.tanh(readings.quaternion.turn_to(readings.target.heading))
+        return Observation(**others(usual, "turn"), far_error=far, heading_error=turn)

@@ -20,7 +20,7 @@ REACH = 2.0  # m, which is a little more than the furthest that a throw starts f
 class Hover(DroneTask):
     """Starts tumbling within a metre of the point, its rotors at 50 to 100% of hover speed.
 
-    Success is staying within 5 cm for the whole last second, never having been 4 m away.
+    Success is staying within 5 cm and 10° and calm for the whole last second, never having been 4 m away.
     """
 
     throw: Throw = group(Throw())
@@ -36,7 +36,7 @@ class Hover(DroneTask):
         return self._within_reach(Flight(drone=self.drone.reset(random, body, rotor_speeds)))
 
     def target(self, state: Flight) -> Target:
-        return Target(POINT)
+        return Target(POINT, heading=self.drone.heading())
 
     def _within_reach(self, state: Flight) -> Flight:
         """The throw follows a target that a subclass has moved so far that a start could count as strayed."""

@@ -39,14 +39,16 @@ def approaching(readings: DroneReadings) -> DroneReadings:
     """What the baseline is told to do: be over the pad, at the speed of a good approach."""
     error = readings.position - readings.target.position
     level_with_us = readings.target.position + UP * error.z
-    return readings._replace(target=Target(level_with_us, UP * descent(error)))
+    return readings._replace(
+        target=Target(level_with_us, UP * descent(error), heading=readings.target.heading)
+    )
 
 
 class Land(DroneTask):
     """Starts 1.5 to 3.5 m above the pad and within 1 m of it on each level axis. The first contact
     ends the episode.
 
-    Success is touching down at under 0.3 m/s, within 10 cm of the pad's centre.
+    Success is touching down at under 0.3 m/s, within 10 cm of the pad's centre, on its heading and calm.
     """
 
     duration = 8.0
@@ -66,7 +68,7 @@ class Land(DroneTask):
         return Flight(drone=self.drone.reset(random, self.throw.draw(random, UP * 2.5)))
 
     def target(self, state: Flight) -> Target:
-        return Target(ZERO)
+        return Target(ZERO, heading=self.drone.heading())
 
     def stray_distance(self) -> Scalar:
         return 6.0
@@ -97,11 +99,8 @@ class Land(DroneTask):
     def measures(self, before: Flight, command: Vector, after: Flight) -> dict[str, Measure]:
         speed = jnp.maximum(after.drone.impact, after.body.velocity.norm())
         usual = super().measures(before, command, after)
-        return {
-            "final_error": usual["final_error"],
-            "jitter": usual["jitter"],
-            "touchdown_speed": Measure(speed, "m/s"),
-        }
+        del usual["mean_error"]
+        return usual | {"touchdown_speed": Measure(speed, "m/s")}
 
     def observation(self, readings: DroneReadings, recall: DroneRecall) -> Observation:
         """Adds the level part of the error, which the height would otherwise drown, and the height."""

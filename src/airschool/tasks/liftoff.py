@@ -24,7 +24,7 @@ class Liftoff(DroneTask):
     """Starts standing at any heading with its motors off. The target is 0.5 to 2 m up, and within
     0.5 m on each level axis.
 
-    Success is staying within 5 cm for the whole last second, without a crash.
+    Success is staying within 5 cm and 10° and calm for the whole last second, without a crash.
     """
 
     drone = Drone(ground=True)
@@ -41,7 +41,7 @@ class Liftoff(DroneTask):
         return LiftoffState(drone=self.drone.reset(random, standing, stopped, stopped), goal=goal)
 
     def target(self, state: LiftoffState) -> Target:
-        return Target(state.goal)
+        return Target(state.goal, heading=self.drone.heading())
 
     def initial_recall(self) -> DroneRecall:
         return DroneRecall(rotor_speeds=self.drone.stopped)

@@ -8,6 +8,7 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 
+from airschool.control import tunings
 from airschool.control.gains import Gains
 from airschool.core.arrays import Scalar
 from airschool.core.errors import unknown
@@ -15,8 +16,10 @@ from airschool.core.measure import Measure
 from airschool.core.observation import Observation
 from airschool.core.random import Random
 from airschool.core.settings import aid, derived, group, setting
-from airschool.core.vector import UP, ZERO, Vector
+from airschool.core.vector import ZERO, Vector
+from airschool.drones import observers
 from airschool.drones.drone import Drone
+from airschool.drones.observers import Observer
 from airschool.drones.onboard import DroneRecall
 from airschool.drones.paths import Waves
 from airschool.drones.routes.route import Route
@@ -31,7 +34,6 @@ from airschool.vehicles.wind import Wind
 PATHS = ("random", "figure-eight", "circle")
 RUNS_COPY = ("files", "task.path")  # where a run keeps its path's file
 CATCH_UP = 2.0  # s at the start, which are not judged
-OBSERVER = 14.0  # rad/s, the bandwidth of the estimate of unexplained forces
 ACCELERATION_SCALE, JERK_SCALE, PUSH_SCALE = 0.2, 0.1, 0.5
 
 GAINS = Gains(
@@ -57,13 +59,14 @@ class TrackRecall(DroneRecall):
 class Track(DroneTask):
     """Starts within 0.5 m and 1.5 m/s of the target on each axis, in gusts of 1 m/s.
 
-    Success is staying within 10 cm from 2 s to the end. The RMSE covers the same time.
+    Success is staying within 10 cm and 10° and calm from 2 s to the end. The RMSE covers the same time.
     """
 
     duration = 13.0
     tolerance = 0.1
-    reward = RewardWeights(near=0.5, tilt=0.0, spin=0.003, velocity=0.05, jitter=0.03)
-    drone = Drone(wind=Wind(gust=1.0), gains=GAINS)
+    rocking_limit = 2.0
+    reward = RewardWeights(near=0.5, tilt=0.0, spin=0.05, velocity=0.05, jitter=0.08)
+    drone = Drone(wind=Wind(gust=1.0), gains=GAINS, real_gains=tunings.TRACK)
     throw: Throw = group(Throw(position=0.5, velocity=1.5, tilt=0.5))
     path: str = setting(
         "random", "random, figure-eight, circle, or a file of waypoints or a trajectory.", file_unless=PATHS
@@ -78,6 +81,9 @@ class Track(DroneTask):
     lap: float = setting(5.5, "Time for a lap of either.", "s", gt=0, le=3600)
     acceleration: float = setting(
         6.0, "The most that a random path asks on a level axis.", "m/s²", ge=0, le=50
+    )
+    observer: float = setting(
+        5.0, "Bandwidth of the estimate of unexplained forces.", "rad/s", role="policy", gt=0, le=30
     )
     route: Route | None = derived()  # read from the file
     latest_start: float = aid(0.0)  # s along that route
@@ -139,12 +145,14 @@ class Track(DroneTask):
         return self._along(jax.lax.stop_gradient(state.path))
 
     def _along(self, path: Waves) -> Target:
-        return self.route.target(path.time - CATCH_UP) if self.route else path.target()
+        target = self.route.target(path.time - CATCH_UP) if self.route else path.target()
+        return target._replace(heading=self.drone.heading())
 
     def measures(self, before: TrackState, command: Vector, after: TrackState) -> dict[str, Measure]:
         rmse = Measure(self.error(after).norm(), "m", over_episode="rms", counts=after.path.time > CATCH_UP)
         usual = super().measures(before, command, after)
-        return {"final_error": usual["final_error"], "jitter": usual["jitter"], "rmse": rmse}
+        del usual["mean_error"]
+        return usual | {"rmse": rmse}
 
     def initial_recall(self) -> TrackRecall:
         return TrackRecall(**vars(super().initial_recall()))
@@ -158,21 +166,21 @@ class Track(DroneTask):
         }
 
     def remember(self, recall: TrackRecall, readings: DroneReadings, command: Vector) -> TrackRecall:
-        vehicle, period = self.drone.vehicle, self.period
-        # Limited and smoothed, so that a jump in the setpoint does not become a kick.
-        acceleration = (readings.target.velocity - recall.target_velocity) * (recall.started / period)
-        change = jax.lax.stop_gradient(acceleration.limit(20.0) - recall.target_acceleration) * 0.5
-        jerk = recall.target_jerk + ((change * (1 / period)).limit(40.0) - recall.target_jerk) * 0.3
-
-        lift = vehicle.thrusts(recall.rotor_speeds).sum() / vehicle.mass
-        expected = readings.quaternion.axes()[2] * lift - UP * vehicle.gravity + recall.push
-        velocity = recall.velocity * recall.started + readings.velocity * (1 - recall.started)
-        innovation = readings.velocity - velocity
+        speeding_up = (readings.target.velocity - recall.target_velocity) * recall.started
+        acceleration, jerk = observers.differenced(
+            speeding_up, recall.target_acceleration, recall.target_jerk, self.period, self.pace
+        )
+        modelled = observers.modelled_acceleration(
+            self.drone.vehicle, readings.quaternion, recall.rotor_speeds
+        )
+        velocity, push = Observer(recall.velocity, recall.push).step(
+            readings.velocity, modelled, recall.started, self.observer, 10.0, self.period
+        )
         return super().remember(recall, readings, command) | {
             "started": jnp.ones_like(recall.started),
             "target_velocity": readings.target.velocity,
-            "target_acceleration": recall.target_acceleration + change,
+            "target_acceleration": acceleration,
             "target_jerk": jerk,
-            "velocity": velocity + (expected + innovation * (1.4 * OBSERVER)) * period,
-            "push": (recall.push + innovation * (OBSERVER**2 * period)).clip(-10.0, 10.0),
+            "velocity": velocity,
+            "push": push,
         }

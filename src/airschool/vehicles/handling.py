@@ -38,7 +38,7 @@ class Handling(NamedTuple):
                 f"The vehicle cannot lift itself: its rotors give {full.sum():.3g} N and it weighs "
                 f"{weight:.3g} N. Check `mass` (kg) and `motor.thrust` (N for one rotor)."
             )
-        mixer = np.linalg.pinv(_effects(vehicle)).T * np.array([vehicle.mass, *vehicle.inertia])[:, None]
+        mixer = np.linalg.pinv(effects(vehicle)).T * np.array([vehicle.mass, *vehicle.inertia])[:, None]
         hover = mixer[0] * vehicle.gravity
         margin = np.minimum(full - hover, hover - idle)
         if margin.min() <= 0:
@@ -53,8 +53,8 @@ class Handling(NamedTuple):
     @staticmethod
     def of_symmetric(vehicle: Multirotor) -> Handling:
         """Unchecked, and usable in compiled code: for rotors evenly spread round the centre of mass."""
-        effects = vehicle.thrust_scale * 0 + 1, vehicle.rotor_y, -vehicle.rotor_x, vehicle.yaw_per_thrust
-        loads = zip(effects, (vehicle.mass, *vehicle.inertia), strict=True)
+        matrix = vehicle.thrust_scale * 0 + 1, vehicle.rotor_y, -vehicle.rotor_x, vehicle.yaw_per_thrust
+        loads = zip(matrix, (vehicle.mass, *vehicle.inertia), strict=True)
         return Handling._mixed(vehicle, tuple(row * (load / row.dot(row)) for row, load in loads), jnp)
 
     @staticmethod
@@ -87,10 +87,10 @@ def speeds_for(vehicle: Multirotor, thrusts: Vector) -> Vector:
     return (thrusts / vehicle.thrust_scale).map(invert)
 
 
-def _effects(vehicle: Multirotor) -> Float[np.ndarray, "4 rotors"]:
+def effects(vehicle: Multirotor) -> Float[np.ndarray, "4 rotors"]:
     """Force and torque for a newton at each rotor, checked to be independent of one another."""
-    effects = np.array([[1.0, *vehicle.torque(Vector(*row))] for row in np.eye(vehicle.rotors)]).T
-    directions = effects / (np.linalg.norm(effects, axis=1, keepdims=True) + 1e-30)
+    matrix = np.array([[1.0, *vehicle.torque(Vector(*row))] for row in np.eye(vehicle.rotors)]).T
+    directions = matrix / (np.linalg.norm(matrix, axis=1, keepdims=True) + 1e-30)
     strengths, combinations = np.linalg.eigh(directions @ directions.T)
     if strengths[0] < 1e-4:
         tied = [axis for axis, share in zip(_AXES, combinations[:, 0], strict=True) if abs(share) > 0.1]
@@ -99,4 +99,4 @@ def _effects(vehicle: Multirotor) -> Float[np.ndarray, "4 rotors"]:
             f"With this rotor layout, {' and '.join(tied)} {problem}. A multirotor needs at least four "
             "rotors around its centre of mass, with neighbours turning opposite ways."
         )
-    return effects
+    return matrix

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from airschool.core.arrays import Scalar
 from airschool.core.vector import Vector
@@ -34,11 +35,12 @@ class Multirotor(eqx.Module):
     lag_falling: Scalar  # s
     linear_drag: Vector  # N s/m, along the body's axes
     quadratic_drag: Vector  # N s²/m²
-    # Few vehicles have these four, and leaving them out keeps their arithmetic out of the program.
+    # Few vehicles have these five, and leaving them out keeps their arithmetic out of the program.
     angular_drag: Vector | None = None  # N m s²/rad²
     inflow: Vector | None = None  # a and b: air entering a rotor at V m/s costs a r V + b V² newtons
     drag_height: Scalar | None = None  # m above the centre of mass, where drag acts
     push: Vector | None = None  # m/s², world: a steady outside force, over the mass
+    outside_torque: Vector | None = None  # N m, about the body's axes
     gravity: Scalar = GRAVITY  # m/s²
 
     @property
@@ -50,11 +52,15 @@ class Multirotor(eqx.Module):
         """The root-mean-square distance from the centre of mass to a rotor."""
         return (self.rotor_x * self.rotor_x + self.rotor_y * self.rotor_y).mean() ** 0.5
 
+    def layout(self) -> list[list[float]]:
+        """The signs of each rotor's x, y and yaw torque."""
+        return np.sign([[*self.rotor_x], [*self.rotor_y], [*self.yaw_per_thrust]]).tolist()
+
     def replace(self, **changes: Scalar | Vector) -> Multirotor:
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
     def hardships(self) -> dict[str, Callable[[float], Multirotor]]:
-        """For `airschool stress`: heavier by a share, slower by seconds, or with one motor weaker."""
+        """For `airschool stress`: heavier by a share, slower by seconds, or with one motor or all weaker."""
         first, *others = self.thrust_scale
         return {
             "mass_error": lambda level: self.replace(mass=self.mass * (1 + level)),
@@ -62,6 +68,7 @@ class Multirotor(eqx.Module):
                 lag_rising=self.lag_rising + level, lag_falling=self.lag_falling + level
             ),
             "motor_loss": lambda level: self.replace(thrust_scale=Vector(first * (1 - level), *others)),
+            "sag": lambda level: self.replace(thrust_scale=self.thrust_scale * (1 - level)),
         }
 
     def thrusts(self, rotor_speeds: Vector) -> Vector:
@@ -70,6 +77,10 @@ class Multirotor(eqx.Module):
 
     def torque(self, thrusts: Vector) -> Vector:
         return Vector(thrusts.dot(self.rotor_y), -thrusts.dot(self.rotor_x), thrusts.dot(self.yaw_per_thrust))
+
+    def drag(self, airflow: Vector) -> Vector:
+        """Both are in the body frame."""
+        return airflow * (self.linear_drag + self.quadratic_drag * abs(airflow))
 
     def spin(self, rotor_speeds: Vector, command: Vector, duration: Scalar) -> tuple[Vector, Vector]:
         """Rotor speeds halfway through `duration` and at its end, by the exact first-order response."""
@@ -118,9 +129,11 @@ class Multirotor(eqx.Module):
             loss = entering * (halfway * self.inflow.x + entering * self.inflow.y)
             thrusts = (thrusts - loss).map(jnp.maximum, 0.0)
         torque = self.torque(thrusts)
+        if self.outside_torque is not None:
+            torque = torque + self.outside_torque
         if self.angular_drag is not None:
             torque = torque - self.angular_drag * body.body_rate * abs(body.body_rate)
-        drag = airflow * (self.linear_drag + self.quadratic_drag * abs(airflow))
+        drag = self.drag(airflow)
         if self.drag_height is not None:
             torque = torque + Vector(-drag.y, drag.x, 0.0) * self.drag_height
         acceleration = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum()) / self.mass)

@@ -19,7 +19,7 @@ from airschool.core.rotation import Quaternion
 from airschool.core.settings import group, setting
 from airschool.core.vector import ZERO, Vector
 from airschool.drones import onboard
-from airschool.drones.drone import Drone
+from airschool.drones.drone import AS_PUBLISHED, Drone
 from airschool.drones.rewards import RewardWeights
 from airschool.sensors.readings import DroneReadings, Noise, Target
 from airschool.tasks.drone_task import DroneTask, Flight
@@ -98,14 +98,16 @@ class Adapt(DroneTask):
 
     duration = 8.0
     tolerance = 0.2
+    rocking_limit = 1000.0  # The thesis asks only for the distance.
     reward = RewardWeights(alive=6.0, near=0.5, tilt=0.2, spin=0.02, velocity=0.1, jitter=0.05)
     drone = Drone(
         vehicle="crazyflie-thesis",  # type: ignore[arg-type]
         noise=Noise(position=0.005, attitude=0.0, velocity=0.01, body_rate=0.0105),
         randomise=Ranges(),
         wind=Wind(speed=0.0),
-        delay=0.0,
+        delay=(0.0, 0.0),
         gains=GAINS,
+        **AS_PUBLISHED,
     )
     fault: FaultSettings = group(FaultSettings())
     rehearsed_faults: float = setting(0.5, "Share of training episodes given a fault.", ge=0, le=1)

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
+from airschool.control import tunings
 from airschool.control.controller import Controller
 from airschool.control.gains import Gains
 from airschool.control.geometric import Geometric, GeometricMemory
@@ -23,8 +24,9 @@ from airschool.core.observation import Observation
 from airschool.core.random import Random
 from airschool.core.records import Record
 from airschool.core.settings import derived, group, setting
+from airschool.core.trees import select
 from airschool.core.vector import UP, ZERO, Vector
-from airschool.drones import onboard
+from airschool.drones import onboard, rewards
 from airschool.drones.drone import Drone
 from airschool.drones.paths import Waves
 from airschool.drones.rewards import RewardWeights
@@ -91,6 +93,7 @@ class AdaptAnyRecall(Record):
     last_command: Vector = IDLING
     started: Scalar = 0.0
     drift: Vector = ZERO
+    turn: Scalar | None = None  # the integral of small errors in heading, if one is held
     velocity: Vector = ZERO  # m/s, world, smoothed
     target_velocity: Vector = ZERO  # the same, of the target
     body_rate: Vector = ZERO  # rad/s, smoothed
@@ -107,44 +110,62 @@ class Informed(Controller):
     def act(self, memory: GeometricMemory, readings: InformedReadings) -> tuple[GeometricMemory, Vector]:
         inner = self.typical.inner
         inner = RateLoop(readings.design, Handling.of_symmetric(readings.design), inner.delay, inner.gains)
-        return Geometric(inner, self.typical.period).act(memory, readings)
+        return dataclasses.replace(self.typical, inner=inner).act(memory, readings)
 
 
 class AdaptAny(DroneTask):
     """Each episode has a new vehicle, thrown with its rotors at any speed up to hover. Half of the
     targets stand still, and the rest follow a random path.
 
-    Success is staying within 10 cm for the whole last second.
+    Success is staying within 10 cm and 10° and calm for the whole last second.
     """
 
     duration = 8.0
     tolerance = 0.1
-    reward = RewardWeights(alive=4.0, near=0.7, tilt=0.1, spin=0.02, velocity=0.1, jitter=0.12)
+    heading_cost = 0.4
+    reward = RewardWeights(alive=5.0, near=0.7, tilt=0.1, spin=0.2, velocity=0.2, jitter=0.12)
     drone = Drone(
         vehicle=Designs().typical(),
         randomise=Randomisation(mass=0.0, inertia=0.15, centre_of_mass=0.03, lag=0.0, thrust=0.04),
         gains=GAINS,
+        real_gains=tunings.ADAPT_ANY,
     )
     throw: Throw = group(Throw(position=2.0, velocity=1.5, body_rate=2.0))
     designs: Designs = group(Designs())
     moving: float = setting(0.5, "Share of episodes in which the target moves.", ge=0, le=1)
+    handed_over: float = setting(0.0, "Share of episodes that start in level flight, not thrown.", ge=0, le=1)
+    tilt_limit: float = setting(0.75, "Tilt past which the reward charges steeply.", "rad", gt=0, le=3.1416)
+    given: Multirotor | None = derived()  # flown in every episode, in place of a drawn design
     hardship: dict[str, float] = derived()  # the level of each that `stress` adds to every design
 
     actions: ClassVar[Continuous] = Continuous(-np.ones(4), np.ones(4), np.full(4, 2 * NEUTRAL - 1), STEERING)
     recipes: ClassVar[Recipes] = drone_recipes(
-        iterations=6000, window=100, restart=0.25, learning_rate=0.008, slope_limit=2.0, fade=0.99
+        iterations=6000, window=100, restart=0.17, learning_rate=0.008, slope_limit=2.0, fade=0.99
     )
-    recipes["bptt"] |= _RECURRENT
+    recipes["bptt"] |= _RECURRENT | {
+        "practice.delay": (0.0, 0.025),
+        "practice.imperfections.spare_lag": 0.1,
+        "practice.handed_over": 0.5,
+    }
     recipes["ppo"] |= _RECURRENT
 
     def __post_init__(self) -> None:
         if self.drone.control != "motors":
             raise InputError("adapt-any commands the motors: a rate loop would have to know the vehicle.")
         self.drone = dataclasses.replace(self.drone, vehicle=self.designs.typical())
-        self.hardship = dict.fromkeys(self.drone.vehicle.hardships(), 0.0)
+        self.hardship = dict.fromkeys([*self.drone.vehicle.hardships(), "sensor_noise"], 0.0)
+
+    def on(self, vehicle: Multirotor) -> "AdaptAny":
+        """The task with this vehicle in every episode."""
+        if vehicle.layout() != self.drone.vehicle.layout():
+            raise InputError(
+                "adapt-any flies four rotors in an X, listed as front right (anticlockwise), rear right, "
+                "rear left and front left. Put the vehicle's rotors in that order, or train autopilot for it."
+            )
+        return dataclasses.replace(self, given=vehicle)
 
     def reset(self, random: Random) -> AdaptAnyState:
-        design = self.designs.draw(random)
+        design = self.given or self.designs.draw(random)
         handling = Handling.of_symmetric(design)
         spare = jnp.minimum(GRAVITY * (handling.thrust_to_weight - 1), 5.0)
         path = Waves.drawn(random, jnp.where(random.uniform() < self.moving, spare * random.uniform(), 0.0))
@@ -152,43 +173,58 @@ class AdaptAny(DroneTask):
         body = body._replace(position=path.target().position + body.position * random.uniform())
         rotor_speeds = handling.hover_speeds * (0.5 + 0.5 * random.signed_vector(4))
         noise = random.uniform()
+        level = body._replace(
+            position=path.target().position, quaternion=body.quaternion.levelled(), body_rate=ZERO
+        )
+        body, rotor_speeds = select(
+            random.uniform() < self.handed_over, (level, handling.hover_speeds), (body, rotor_speeds)
+        )
         drone = self.drone.reset(random, body, rotor_speeds, IDLING)
         return AdaptAnyState(drone=drone, design=design, path=path, noise=noise)
 
     def step(self, state: AdaptAnyState, command: Vector, random: Random) -> AdaptAnyState:
         vehicle = state.design
-        for name, level in self.hardship.items():
-            vehicle = vehicle.hardships()[name](level)
+        for name in vehicle.hardships():
+            vehicle = vehicle.hardships()[name](self.hardship[name])
         drone = self.drone.step(state.drone, command, random, vehicle=state.drone.variation.apply(vehicle))
         return state | {"drone": drone, "path": state.path.later(self.period)}
 
     def target(self, state: AdaptAnyState) -> Target:
-        return jax.lax.stop_gradient(state.path).target()
+        return jax.lax.stop_gradient(state.path).target()._replace(heading=self.drone.heading())
 
     def sense(self, state: AdaptAnyState, random: Random) -> InformedReadings:
-        noise = jax.tree.map(lambda deviation: deviation * state.noise, self.drone.noise)
-        measured = noise.measure(state.body, random)
+        share = state.noise + self.hardship["sensor_noise"]
+        measured = self.drone.measure(
+            state.drone, random, jax.tree.map(lambda each: each * share, self.drone.noise)
+        )
         return InformedReadings(**measured._asdict(), target=self.target(state), design=state.design)
 
     def stray_distance(self) -> Scalar:
         return 10.0
 
+    def rewards(self, before: AdaptAnyState, command: Vector, after: AdaptAnyState) -> dict[str, Scalar]:
+        return self.steady_rewards(before, command, after, self.target(after)) | {
+            "heading": self.heading_reward(after),
+            "steep": rewards.steepness(after.body, self.tilt_limit),
+        }
+
     def initial_recall(self) -> AdaptAnyRecall:
-        return AdaptAnyRecall()
+        return AdaptAnyRecall(turn=self.drone.heading())
 
     def filter_readings(self, readings: DroneReadings, recall: AdaptAnyRecall) -> Accelerations:
-        rate = jax.lax.stop_gradient(recall.started) / self.period
+        started = jax.lax.stop_gradient(recall.started) / self.period
+        slow, quick = (started * share for share in self._smoothing())
         return Accelerations(
             **vars(readings),
-            acceleration=(readings.velocity - recall.velocity) * (rate / 5),
-            target_acceleration=(readings.target.velocity - recall.target_velocity) * (rate / 2),
-            angular_acceleration=(readings.body_rate - recall.body_rate) * (rate / 2),
+            acceleration=(readings.velocity - recall.velocity) * slow,
+            target_acceleration=(readings.target.velocity - recall.target_velocity) * quick,
+            angular_acceleration=(readings.body_rate - recall.body_rate) * quick,
         )
 
     def observation(self, readings: Accelerations, recall: AdaptAnyRecall) -> Observation:
         to_body, commands = readings.quaternion.to_body, recall.last_command - NEUTRAL
         specific_force = to_body(readings.acceleration + UP * GRAVITY).limit(50.0)
-        return onboard.motion(readings) | {
+        observation = onboard.motion(readings) | {
             "body_rate": readings.body_rate * RATE_SCALE,
             "last_command": Vector(*(commands.dot(row) for row in PATTERNS.tolist())),
             "drift": recall.drift * onboard.DRIFT_SCALE,
@@ -199,15 +235,25 @@ class AdaptAny(DroneTask):
                 jnp.tanh
             ),
         }
+        if (off_heading := self.drone.off_heading(readings)) is None or recall.turn is None:
+            return observation
+        return observation | {"turn": onboard.heading_feature(off_heading, recall.turn)}
+
+    def _smoothing(self) -> tuple[float, float]:
+        """The shares of a step's change that the slow filter and the quick ones take in."""
+        return 1 / (1 + 4 * self.pace), 1 / (1 + self.pace)
 
     def remember(self, recall: AdaptAnyRecall, readings: Accelerations, command: Vector) -> AdaptAnyRecall:
+        slow, quick = (self.period * (1 / share - 1) for share in self._smoothing())  # s that each trails by
+        if (off_heading := self.drone.off_heading(readings)) is not None and recall.turn is not None:
+            recall = recall | {"turn": onboard.turned(recall.turn, off_heading, self.period)}
         return recall | {
             "last_command": Vector(*command),
             "started": jnp.ones_like(recall.started),
             "drift": onboard.drifted(recall.drift, readings, self.period),
-            "velocity": readings.velocity - readings.acceleration * (4 * self.period),
-            "target_velocity": readings.target.velocity - readings.target_acceleration * self.period,
-            "body_rate": readings.body_rate - readings.angular_acceleration * self.period,
+            "velocity": readings.velocity - readings.acceleration * slow,
+            "target_velocity": readings.target.velocity - readings.target_acceleration * quick,
+            "body_rate": readings.body_rate - readings.angular_acceleration * quick,
         }
 
     def privileged(self, state: AdaptAnyState) -> Float[Array, " privileged"]:
@@ -231,4 +277,6 @@ class AdaptAny(DroneTask):
         return super().stresses() | {name: functools.partial(under, name) for name in self.hardship}
 
     def baseline(self) -> Controller:
-        return Informed(self.drone.baseline())
+        if not self.given:
+            return Informed(self.drone.baseline())
+        return dataclasses.replace(self.drone, vehicle=self.given).baseline()

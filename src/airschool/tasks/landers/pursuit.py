@@ -23,7 +23,7 @@ from airschool.core.rotation import Quaternion
 from airschool.core.scene import Panel, Scene, Shape, rows
 from airschool.core.settings import group, setting
 from airschool.core.vector import UP, ZERO, Vector
-from airschool.drones.drone import PERIOD, TRACES, Drone
+from airschool.drones.drone import AS_PUBLISHED, PERIOD, TRACES, Drone
 from airschool.drones.throw import Throw
 from airschool.sensors.events import EventCamera, EventFrame
 from airschool.sensors.readings import BODY_RATE, QUATERNION, VELOCITY, DroneReadings, Target
@@ -86,7 +86,7 @@ class Pursuit(Task):
     duration: float = setting(6.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
     tolerance: float = setting(0.4, "How near the ball's centre counts as a catch.", "m", gt=0, le=100)
     reward: PursuitWeights = group(PursuitWeights())
-    drone: Drone = group(Drone(), inline=True)
+    drone: Drone = group(Drone(**AS_PUBLISHED), inline=True)
     throw: Throw = group(Throw(position=0.0, velocity=0.5, tilt=0.15, body_rate=1.0))
     ball: Quarry = group(Quarry())
     camera: EventCamera = group(EventCamera())
@@ -124,7 +124,7 @@ class Pursuit(Task):
         return state | {"drone": drone, "ball": ball, "frame": frame, "time": state.time + self.period}
 
     def sense(self, state: Chase, random: Random) -> EventReadings:
-        measured = self.drone.noise.measure(state.body, random)
+        measured = self.drone.measure(state.drone, random)
         return EventReadings(
             events=jax.lax.stop_gradient(state.frame.events),
             quaternion=measured.quaternion,

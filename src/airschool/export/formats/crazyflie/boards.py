@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from airschool.core import tables
 from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError
@@ -116,13 +114,18 @@ def boards_for(step: Step) -> list[tuple[Board, Multirotor]]:
 def drone_task(step: Step) -> DroneTask:
     """Refuses a policy that cannot be wired to the firmware."""
     task = step.task
-    if not isinstance(task, DroneTask) or [*step.inputs] != INPUTS:
+    if not isinstance(task, DroneTask) or [name for name in step.inputs if name != "velocity_only"] != INPUTS:
         raise InputError(
             "This policy needs inputs that a Crazyflie's firmware does not have: that "
             "gives a state and a setpoint. Export it with --format c, or train a task such as hover."
         )
+    if task.drone.control == "offboard":
+        raise InputError(
+            "An offboard policy runs on another computer, and sends its thrust and rates by radio. Export it "
+            "with --format c or onnx. For the app, train with task.control=motors or rates."
+        )
     vehicle = task.drone.vehicle
-    if np.sign([[*vehicle.rotor_x], [*vehicle.rotor_y], [*vehicle.yaw_per_thrust]]).tolist() != LAYOUT:
+    if vehicle.layout() != LAYOUT:
         raise InputError(
             "The policy's rotors are not a Crazyflie's: front right (anticlockwise), rear right, rear left "
             "and front left. Train with --vehicle crazyflie."

@@ -74,6 +74,7 @@ def _hover(
     heading = jnp.pi * random.signed()
     noise = jax.tree.map(lambda deviation: deviation * noisy, Noise())
     setpoint = {"target": place.array(), "target_velocity": jnp.zeros(3), "target_heading": heading[None]}
+    setpoint["velocity_only"] = jnp.zeros(1)
 
     def advance(
         flight: tuple[MultirotorState, Array, Array], count: Array
