@@ -17,7 +17,7 @@ from airschool.rollout import evaluation
 
 POPULATION, ELITE, EPISODES, SEED = 24, 6, 32, 4242
 VEHICLES = ["crazyflie", "x500", "racer-5in"]
-SUCCESS_WORTH = 1.0  # of reward in every step
+SUCCESS_WORTH = 2.0  # of reward in every step
 
 
 def is_gains(node):
@@ -58,7 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task")
     parser.add_argument("--settings", type=json.loads, default={}, help="as JSON")
-    parser.add_argument("--generations", type=int, default=30)
+    parser.add_argument("--generations", type=int, default=50)
     arguments = parser.parse_args()
     vehicles = [None] if arguments.task == "adapt-any" else VEHICLES
     tasks = [resolve(arguments.task, vehicle=each, changes=arguments.settings).task for each in vehicles]

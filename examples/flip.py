@@ -23,8 +23,8 @@ class Flip(airschool.DroneTask):
     """Success is one backward turn that passes within 25° of upside down, and then holding the point."""
 
     throw = airschool.Throw(position=0.3, velocity=0.3, tilt=0.2, body_rate=0.3)
-    reward = airschool.RewardWeights(alive=20.0, tilt=0.1, spin=0.02)
-    recipes = airschool.drone_recipes(iterations=1000, window=120, learning_rate=0.01, slope_limit=5.0)
+    reward = airschool.RewardWeights(alive=20.0, near=0.5, tilt=0.1, spin=0.04)
+    recipes = airschool.drone_recipes(iterations=1500, window=120, learning_rate=0.01, slope_limit=5.0)
 
     # The judge knows how far the drone has really turned.
 

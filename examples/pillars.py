@@ -18,8 +18,8 @@ class Pillars(airschool.DroneTask):
     cruise: float = 1.6  # m/s
     duration = 10.0
     throw = airschool.Throw(position=0.5, velocity=0.5, tilt=0.3)
-    reward = airschool.RewardWeights(alive=6.0, position=0.3, near=1.0)
-    recipes = airschool.drone_recipes(iterations=2500, restart=0.15, learning_rate=0.01, slope_limit=5.0)
+    reward = airschool.RewardWeights(alive=6.0, position=0.3, near=1.0, spin=0.07)
+    recipes = airschool.drone_recipes(iterations=2500, restart=0.15, learning_rate=0.01, slope_limit=10.0)
 
     def reset(self, random):
         x = jnp.linspace(2.0, 8.5, 6) + random.uniform(-0.1, 0.1, shape=6)

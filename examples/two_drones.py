@@ -16,9 +16,10 @@ class TwoDrones(airschool.Task):
 
     drone = airschool.Drone()  # It holds no state, so it serves both.
     throw = airschool.Throw(position=0.1, velocity=0.3, tilt=0.3)
-    reward = airschool.RewardWeights(alive=4.0)
+    reward = airschool.RewardWeights(alive=4.0, near=1.0)
     period, duration, hold, differentiable = 0.01, 6.0, 1.0, True
-    recipes = airschool.drone_recipes(iterations=1800, restart=0.3, learning_rate=0.008, slope_limit=5.0)
+    recipes = airschool.drone_recipes(iterations=1600, restart=0.2, learning_rate=0.006, slope_limit=20.0)
+    recipes["bptt"]["network.widths"] = (64, 64)
 
     @property
     def actions(self):

@@ -158,7 +158,11 @@ class Drone(eqx.Module):
         self, random: Random, body: Body, rotor_speeds: Vector | None = None, command: Vector | None = None
     ) -> DroneState:
         """Its rotors turn at `rotor_speeds`, and have been asked for `command`. Both default to hovering."""
-        hovering, (shortest, longest) = self.handling.hover_speeds, (end / self.period for end in self.delay)
+        hovering, spare = (
+            self.handling.hover_speeds,
+            self.imperfections.spare_delay * (self.estimator != "ideal"),
+        )
+        shortest, longest = self.delay[0] / self.period, (self.delay[1] + spare) / self.period
         return DroneState(
             body=body,
             rotor_speeds=hovering if rotor_speeds is None else rotor_speeds,

@@ -61,6 +61,9 @@ class Imperfections(eqx.Module):
         ge=0,
         le=1,
     )
+    spare_delay: float = setting(
+        0.0, "Added to the upper end of the commands' delay, unless ideal.", "s", static=True, ge=0, le=0.2
+    )
 
     def __post_init__(self) -> None:
         self.sag = span(self.sag)

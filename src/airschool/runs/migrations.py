@@ -1,5 +1,6 @@
 """Reading the settings and checkpoints of earlier formats."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -41,8 +42,8 @@ _ADDED_SINCE: dict[str, dict[str, Any]] = {
         "task.heading_tolerance": 3.1416,
         "task.rocking_limit": 1000.0,
     },
-    "task.lap": {"task.observer": 14.0},
-    "task.designs.mass": {"task.tilt_limit": 3.1416},
+    "task.lap": {"task.observer": 14.0, "task.throw.heading": math.pi},
+    "task.designs.mass": {"task.tilt_limit": 3.1416, "task.sizing": False},
 }
 
 

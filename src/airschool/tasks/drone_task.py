@@ -62,7 +62,7 @@ class DroneTask(Task):
     rocking_limit: float = setting(
         0.8, "The fastest roll and pitch that count as calm at the goal.", "rad/s", gt=0, le=1000
     )
-    heading_cost: float = setting(0.3, "Cost of the error in heading.", "1/rad", ge=0, le=1000)
+    heading_cost: float = setting(0.15, "Cost of the error in heading.", "1/rad", ge=0, le=1000)
     rate: float = setting(USUAL_RATE, "Commands a second.", "Hz", static=True, role="policy", ge=50, le=500)
     reward: RewardWeights = group(RewardWeights())
     drone: Drone = group(Drone(), inline=True)

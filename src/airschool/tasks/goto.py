@@ -15,6 +15,7 @@ from airschool.core.vector import Vector
 from airschool.drones import onboard
 from airschool.drones.drone import Drone
 from airschool.drones.onboard import DroneRecall
+from airschool.drones.rewards import RewardWeights
 from airschool.drones.throw import Throw
 from airschool.sensors.readings import DroneReadings, Target
 from airschool.tasks.drone_task import DroneTask, Flight
@@ -53,6 +54,8 @@ class Goto(DroneTask):
 
     duration = 10.0
     heading_tolerance = 0.0873
+    heading_cost = 0.3
+    reward = RewardWeights(spin=0.07)
     drone = Drone(ground=True, gains=GAINS, real_gains=tunings.GOTO)
     throw: Throw = group(Throw(position=0.0, tilt=0.5))
     distance: float = setting(20.0, "The furthest target.", "m", ge=5, le=200)

@@ -25,9 +25,9 @@ class Hover(DroneTask):
 
     throw: Throw = group(Throw())
 
-    # Half a second of learning, so compiling is most of the wait.
+    # A second of learning, so compiling is most of the wait.
     recipes: ClassVar[Recipes] = drone_recipes(
-        iterations=100, envs=32, learning_rate=0.03, quick_compile=True
+        iterations=130, envs=32, window=100, learning_rate=0.035, quick_compile=True
     )
 
     def reset(self, random: Random) -> Flight:

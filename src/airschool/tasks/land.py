@@ -29,9 +29,12 @@ def off_centre(error: Vector) -> Scalar:
     return Vector(error.x, error.y).norm(0.006)
 
 
-def descent(error: Vector) -> Scalar:
-    """The vertical speed of a good approach: down a funnel over the pad, slowing to 0.15 m/s."""
-    funnel = jnp.minimum(1.5 * off_centre(error), 1.0)
+def descent(error: Vector, off_heading: Scalar) -> Scalar:
+    """The vertical speed of a good approach: down a funnel over the pad, slowing to 0.15 m/s.
+
+    It waits for the heading too.
+    """
+    funnel = jnp.minimum(1.5 * off_centre(error) + jnp.maximum(jnp.abs(off_heading) - 0.05, 0.0), 1.0)
     return clip(-0.15 - 1.5 * (error.z - funnel), -1.0, 1.0)
 
 
@@ -39,9 +42,9 @@ def approaching(readings: DroneReadings) -> DroneReadings:
     """What the baseline is told to do: be over the pad, at the speed of a good approach."""
     error = readings.position - readings.target.position
     level_with_us = readings.target.position + UP * error.z
-    return readings._replace(
-        target=Target(level_with_us, UP * descent(error), heading=readings.target.heading)
-    )
+    heading = readings.target.heading
+    sink = descent(error, 0.0 if heading is None else readings.quaternion.turn_to(heading))
+    return readings._replace(target=Target(level_with_us, UP * sink, heading=heading))
 
 
 class Land(DroneTask):
@@ -53,13 +56,13 @@ class Land(DroneTask):
 
     duration = 8.0
     tolerance = 0.1
-    reward = RewardWeights(alive=0.0)
+    reward = RewardWeights(alive=0.0, spin=0.05)
     drone = Drone(ground=True)
     throw: Throw = group(Throw(tilt=0.5))
     soft_speed: float = setting(0.3, "The fastest touchdown that counts.", "m/s", gt=0, le=10)
 
     hold: ClassVar[float] = 0.0
-    recipes: ClassVar[Recipes] = drone_recipes(iterations=600, restart=0.05)
+    recipes: ClassVar[Recipes] = drone_recipes(iterations=800, restart=0.05, slope_limit=5.0)
 
     def __check_init__(self) -> None:
         self._require_ground()
@@ -76,7 +79,7 @@ class Land(DroneTask):
     def rewards(self, before: Flight, command: Vector, after: Flight) -> dict[str, Scalar]:
         error, velocity = self.error(after), after.body.velocity
         missed = any_of(self.endings(after))
-        sinking = Vector(velocity.z - descent(error)).norm(0.03)
+        sinking = Vector(velocity.z - descent(error, self.heading_error(after))).norm(0.03)
         return super().rewards(before, command, after) | {
             "position": -self.reward.position * off_centre(error),
             # A cost, where other tasks pay: hanging just above the pad must not earn anything.

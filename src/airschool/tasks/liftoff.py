@@ -29,7 +29,7 @@ class Liftoff(DroneTask):
 
     drone = Drone(ground=True)
 
-    recipes: ClassVar[Recipes] = drone_recipes(iterations=300)
+    recipes: ClassVar[Recipes] = drone_recipes(iterations=500, restart=0.15)
 
     def __check_init__(self) -> None:
         self._require_ground()

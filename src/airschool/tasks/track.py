@@ -57,7 +57,7 @@ class TrackRecall(DroneRecall):
 
 
 class Track(DroneTask):
-    """Starts within 0.5 m and 1.5 m/s of the target on each axis, in gusts of 1 m/s.
+    """Starts within 0.5 m and 1.5 m/s of the target on each axis and 45° of its heading, in gusts of 1 m/s.
 
     Success is staying within 10 cm and 10° and calm from 2 s to the end. The RMSE covers the same time.
     """
@@ -65,9 +65,10 @@ class Track(DroneTask):
     duration = 13.0
     tolerance = 0.1
     rocking_limit = 2.0
-    reward = RewardWeights(near=0.5, tilt=0.0, spin=0.05, velocity=0.05, jitter=0.08)
+    heading_cost = 0.3
+    reward = RewardWeights(near=0.8, tilt=0.0, spin=0.07, velocity=0.03, jitter=0.08)
     drone = Drone(wind=Wind(gust=1.0), gains=GAINS, real_gains=tunings.TRACK)
-    throw: Throw = group(Throw(position=0.5, velocity=1.5, tilt=0.5))
+    throw: Throw = group(Throw(position=0.5, velocity=1.5, tilt=0.5, heading=0.8))
     path: str = setting(
         "random", "random, figure-eight, circle, or a file of waypoints or a trajectory.", file_unless=PATHS
     )
@@ -88,7 +89,9 @@ class Track(DroneTask):
     route: Route | None = derived()  # read from the file
     latest_start: float = aid(0.0)  # s along that route
 
-    recipes: ClassVar[Recipes] = drone_recipes(iterations=1500, restart=0.08)
+    recipes: ClassVar[Recipes] = drone_recipes(iterations=1500, restart=0.15, slope_limit=5.0)
+    # A half turn takes a Crazyflie longer than the catch-up, but a policy must be able to make one.
+    recipes["bptt"] |= {"practice.throw.heading": jnp.pi}
 
     def __post_init__(self) -> None:
         self.route = None
@@ -147,6 +150,11 @@ class Track(DroneTask):
     def _along(self, path: Waves) -> Target:
         target = self.route.target(path.time - CATCH_UP) if self.route else path.target()
         return target._replace(heading=self.drone.heading())
+
+    def rewards(self, before: TrackState, command: Vector, after: TrackState) -> dict[str, Scalar]:
+        """A path's own rolling and pitching is not charged."""
+        spin = Vector(self.rocking(after), after.body.body_rate.z).norm(0.3)
+        return super().rewards(before, command, after) | {"spin": -self.reward.spin * spin}
 
     def measures(self, before: TrackState, command: Vector, after: TrackState) -> dict[str, Measure]:
         rmse = Measure(self.error(after).norm(), "m", over_episode="rms", counts=after.path.time > CATCH_UP)

@@ -32,6 +32,7 @@ from airschool.drones.paths import Waves
 from airschool.drones.rewards import RewardWeights
 from airschool.drones.throw import Throw
 from airschool.sensors.readings import DroneReadings, Target
+from airschool.tasks.adaptive.sizing import NEUTRAL, PATTERNS, Sizing, efforts, mixed
 from airschool.tasks.drone_task import DroneTask, Flight
 from airschool.tasks.recipes import drone_recipes
 from airschool.tasks.task import Recipes, Stresses
@@ -41,11 +42,9 @@ from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 from airschool.vehicles.variation import Randomisation
 
-# How the four rotors share thrust, roll, pitch and yaw.
-PATTERNS = np.array([[1, 1, 1, 1], [-1, -1, 1, 1], [-1, 1, 1, -1], [-1, 1, -1, 1]], np.float32)
-NEUTRAL = 0.6  # the rotor speed for an output of zero
 IDLING = Vector(NEUTRAL, NEUTRAL, NEUTRAL, NEUTRAL)
-STEERING = PATTERNS.T * np.array([0.8, 0.3, 0.3, 0.3])
+STEERING = np.transpose(PATTERNS) * np.array([0.8, 0.3, 0.3, 0.3])
+GENTLENESS = Vector(1.0, 0.5, 0.5, 0.6)  # of those, once they are sized to the vehicle
 
 RATE_SCALE = 0.4  # s/rad
 TARGET_ACCELERATION_SCALE, SPECIFIC_FORCE_SCALE = 0.2, 0.15  # s²/m
@@ -94,6 +93,7 @@ class AdaptAnyRecall(Record):
     started: Scalar = 0.0
     drift: Vector = ZERO
     turn: Scalar | None = None  # the integral of small errors in heading, if one is held
+    sizing: Sizing | None = None
     velocity: Vector = ZERO  # m/s, world, smoothed
     target_velocity: Vector = ZERO  # the same, of the target
     body_rate: Vector = ZERO  # rad/s, smoothed
@@ -123,7 +123,7 @@ class AdaptAny(DroneTask):
     duration = 8.0
     tolerance = 0.1
     heading_cost = 0.4
-    reward = RewardWeights(alive=5.0, near=0.7, tilt=0.1, spin=0.2, velocity=0.2, jitter=0.12)
+    reward = RewardWeights(alive=5.0, position=1.5, near=0.4, tilt=0.1, spin=0.26, velocity=0.2, jitter=0.12)
     drone = Drone(
         vehicle=Designs().typical(),
         randomise=Randomisation(mass=0.0, inertia=0.15, centre_of_mass=0.03, lag=0.0, thrust=0.04),
@@ -135,15 +135,18 @@ class AdaptAny(DroneTask):
     moving: float = setting(0.5, "Share of episodes in which the target moves.", ge=0, le=1)
     handed_over: float = setting(0.0, "Share of episodes that start in level flight, not thrown.", ge=0, le=1)
     tilt_limit: float = setting(0.75, "Tilt past which the reward charges steeply.", "rad", gt=0, le=3.1416)
+    sizing: bool = setting(
+        True, "Scale the actions by how strongly the vehicle is felt to answer.", role="policy"
+    )
     given: Multirotor | None = derived()  # flown in every episode, in place of a drawn design
     hardship: dict[str, float] = derived()  # the level of each that `stress` adds to every design
 
     actions: ClassVar[Continuous] = Continuous(-np.ones(4), np.ones(4), np.full(4, 2 * NEUTRAL - 1), STEERING)
     recipes: ClassVar[Recipes] = drone_recipes(
-        iterations=6000, window=100, restart=0.17, learning_rate=0.008, slope_limit=2.0, fade=0.99
+        iterations=4500, window=100, restart=0.17, learning_rate=0.012, slope_limit=4.0, fade=0.995
     )
     recipes["bptt"] |= _RECURRENT | {
-        "practice.delay": (0.0, 0.025),
+        "practice.imperfections.spare_delay": 0.01,
         "practice.imperfections.spare_lag": 0.1,
         "practice.handed_over": 0.5,
     }
@@ -209,7 +212,7 @@ class AdaptAny(DroneTask):
         }
 
     def initial_recall(self) -> AdaptAnyRecall:
-        return AdaptAnyRecall(turn=self.drone.heading())
+        return AdaptAnyRecall(turn=self.drone.heading(), sizing=Sizing() if self.sizing else None)
 
     def filter_readings(self, readings: DroneReadings, recall: AdaptAnyRecall) -> Accelerations:
         started = jax.lax.stop_gradient(recall.started) / self.period
@@ -226,7 +229,7 @@ class AdaptAny(DroneTask):
         specific_force = to_body(readings.acceleration + UP * GRAVITY).limit(50.0)
         observation = onboard.motion(readings) | {
             "body_rate": readings.body_rate * RATE_SCALE,
-            "last_command": Vector(*(commands.dot(row) for row in PATTERNS.tolist())),
+            "last_command": Vector(*(commands.dot(row) for row in PATTERNS)),
             "drift": recall.drift * onboard.DRIFT_SCALE,
             "target_acceleration": to_body(readings.target_acceleration).limit(10.0)
             * TARGET_ACCELERATION_SCALE,
@@ -235,9 +238,22 @@ class AdaptAny(DroneTask):
                 jnp.tanh
             ),
         }
+        if sizing := jax.lax.stop_gradient(recall.sizing):
+            asked = efforts(recall.last_command) - Vector(sizing.hover, 0.0, 0.0, 0.0)
+            observation |= {
+                "last_command": asked / sizing.scales / GENTLENESS * 4,
+                "sizing": sizing.scales[:2].map(jnp.log) * Vector(2.0, 0.6),
+            }
         if (off_heading := self.drone.off_heading(readings)) is None or recall.turn is None:
             return observation
         return observation | {"turn": onboard.heading_feature(off_heading, recall.turn)}
+
+    def command(self, action: Float[Array, " 4"], readings: Accelerations, recall: AdaptAnyRecall) -> Vector:
+        speeds = Vector(*jnp.unstack((action + 1) / 2))
+        if not (sizing := jax.lax.stop_gradient(recall.sizing)):
+            return speeds
+        sized = efforts(speeds - NEUTRAL) * GENTLENESS * sizing.scales
+        return (mixed(sized) + sizing.hover).clip(0.0, 1.0)
 
     def _smoothing(self) -> tuple[float, float]:
         """The shares of a step's change that the slow filter and the quick ones take in."""
@@ -247,6 +263,10 @@ class AdaptAny(DroneTask):
         slow, quick = (self.period * (1 / share - 1) for share in self._smoothing())  # s that each trails by
         if (off_heading := self.drone.off_heading(readings)) is not None and recall.turn is not None:
             recall = recall | {"turn": onboard.turned(recall.turn, off_heading, self.period)}
+        if recall.sizing:
+            turning = readings.angular_acceleration
+            lift = readings.quaternion.to_body(readings.acceleration + UP * GRAVITY).z
+            recall = recall | {"sizing": recall.sizing.step(Vector(*command), turning, lift, self.period)}
         return recall | {
             "last_command": Vector(*command),
             "started": jnp.ones_like(recall.started),

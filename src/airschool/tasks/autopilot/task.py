@@ -81,7 +81,7 @@ class Autopilot(DroneTask):
     )
     # A policy rocks at the edge of what it was trained on, so it practises past what is promised.
     recipes["bptt"] |= {
-        "practice.delay": (0.0, 0.065),
+        "practice.imperfections.spare_delay": 0.05,
         "practice.imperfections.spare_lag": 0.14,
         "practice.imperfections.sag": (0.0, 0.25),
         "practice.dead_motor": 0.08,
