@@ -15,9 +15,9 @@ from airschool.config.resolving import resolve
 from airschool.control.gains import Gains
 from airschool.rollout import evaluation
 
-POPULATION, ELITE, EPISODES, SEED = 24, 6, 32, 4242
+POPULATION, ELITE, EPISODES, SEED = 24, 6, 64, 4242
 VEHICLES = ["crazyflie", "x500", "racer-5in"]
-SUCCESS_WORTH = 2.0  # of reward in every step
+SUCCESS_WORTH = 6.0  # of reward in every step
 
 
 def is_gains(node):
@@ -37,6 +37,7 @@ def tune(tasks, generations):
     generator = np.random.default_rng(SEED)
     first = next(node for node in jax.tree.leaves(tasks[0].baseline(), is_leaf=is_gains) if is_gains(node))
     mean, deviation = np.log(first), np.full(len(first), 0.35)
+    deviation[Gains._fields.index("least_lift")] = 0  # A higher one could not bring a light vehicle down.
     begin, score = compiler.jit(evaluation.begin, "none"), compiler.jit(merits, "less")
     for generation in range(generations):
         logs = mean + deviation * generator.normal(size=(POPULATION, len(mean)))

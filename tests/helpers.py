@@ -21,12 +21,12 @@ from airschool.vehicles.multirotor import MultirotorState
 
 MULTIROTORS = [name for name in catalogue.names() if "[[rotor]]" in catalogue.find(name).read_text()]
 NO_DRAG = {"drag.linear": [0, 0, 0]}
-# No noise, delay, wind, imperfections or randomisation.
-IDEAL = {"task.delay": 0.0, "task.wind.speed": 0.0, "task.estimator": "ideal"}
-IDEAL |= {
+FLAWLESS = {"task.estimator": "ideal"} | {
     f"task.imperfections.{name}": 0.0
     for name in ("sag", "dead_band", "ground_effect", "torque", "yaw_imbalance")
 }
+# No noise, delay, wind or randomisation either.
+IDEAL = FLAWLESS | {"task.delay": 0.0, "task.wind.speed": 0.0}
 IDEAL |= {f"task.noise.{name}": 0.0 for name in ("position", "attitude", "velocity", "body_rate")}
 IDEAL |= {
     f"task.randomise.{name}": 0.0 for name in ("mass", "inertia", "centre_of_mass", "lag", "thrust", "drag")

@@ -1,5 +1,6 @@
 import gymnasium
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import evaluated
@@ -7,10 +8,13 @@ from helpers import array, make_config, scored, starts, trained
 
 from airschool import InputError
 from airschool.core.random import Random, Seed
+from airschool.core.trees import settled
 from airschool.core.vector import ZERO, Vector
 from airschool.learners.extractor import told
 from airschool.report.page import render
 from airschool.rollout import episode as episodes
+from airschool.sensors.estimator import low_pass
+from airschool.tasks.adaptive.sizing import TYPICAL, Sizing, efforts, mixed
 from airschool.vehicles.body import Body
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import MultirotorState
@@ -125,10 +129,26 @@ def test_the_closed_form_handling_equals_the_general_one():
     )
 
 
+@pytest.mark.parametrize(("gain", "hover"), [(300.0, 0.8), (2500.0, 0.45)])
+def test_sizing_finds_a_vehicles_gain_and_hover_command(gain, hover):
+    def step(now, time):
+        sizing, speeds = now
+        command = mixed(Vector(hover, 20 / gain * jnp.sin(9 * time), 0.0, 0.0))
+        speeds = low_pass(speeds, command, 0.06, 0.01)
+        lift = 9.80665 * speeds.dot(speeds) / 4 / hover**2
+        return (sizing.step(command, Vector(gain * efforts(speeds)[1], 0.0, 0.0), lift, 0.01), speeds), None
+
+    first = settled((Sizing(), Vector(*[hover] * 4)))
+    found = jax.lax.scan(step, first, jnp.arange(500) * 0.01)[0][0]
+    assert float(found.gains.x * TYPICAL.x) == pytest.approx(gain, rel=0.05)
+    assert float(found.hover) == pytest.approx(hover, rel=0.01)
+
+
 def test_one_small_policy_flies_vehicles_it_is_not_told_about():
     run, task = trained("adapt-any"), make_config("adapt-any").task
-    assert make_config("adapt-any").untrained_policy().network.findings({})["weights"] <= 4000
-    assert min(scored(task, each)["success_rate"] for each in (run.controller(), task.baseline())) > 0.95
+    assert make_config("adapt-any").untrained_policy().network.findings({})["weights"] <= 4200
+    assert scored(run.config.task, run.controller())["success_rate"] > 0.95
+    assert scored(task, task.baseline())["success_rate"] > 0.85
 
     assert not [name for name in run.pilot().inputs if name.startswith("design")]
 

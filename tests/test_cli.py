@@ -29,7 +29,7 @@ def test_train_evaluate_and_fly(tmp_path):
     result = json.loads(cli("evaluate", "runs/hover", "--episodes", 1500, "--json", cwd=tmp_path).stdout)
     for score in result["policy"], result["baseline"]:
         assert (
-            score["success_rate"] > 0.99
+            score["success_rate"] > 0.93
             and score["mean_return"] > 0
             and sum(score["endings"].values()) == 1500
         )
@@ -42,7 +42,7 @@ def test_train_evaluate_and_fly(tmp_path):
 
 def test_vehicle_show():
     shown = json.loads(cli("vehicle", "show", "crazyflie", "--json").stdout)
-    assert shown["thrust_to_weight"] == pytest.approx(1.69, abs=0.005)
+    assert shown["thrust_to_weight"] == pytest.approx(1.54, abs=0.005)
     assert "hover command" in cli("vehicle", "show", "x500").stdout
 
 

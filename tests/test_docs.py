@@ -50,9 +50,14 @@ def test_documented_commands_run(page, tmp_path, monkeypatch):
     if page.name not in IN_FULL:
         monkeypatch.setattr(main, "_train", lambda run: None)
         monkeypatch.setattr(
-            Run, "evaluate", lambda run, episodes, seed, settings, watch: run.config.world(settings)
+            Run,
+            "evaluate",
+            lambda run, episodes, seed, settings, watch, vehicle: run.config.flying(vehicle).world(settings),
         )
         monkeypatch.setattr(main.printing, "comparison", lambda result: None)
+        monkeypatch.setattr(Run, "stress", lambda run, vehicle: run.config.flying(vehicle))
+        monkeypatch.setattr(main.printing, "unfinished", lambda result: None)
+        monkeypatch.setattr(main.wording, "margins", lambda result: [["stress"]])
         monkeypatch.setattr(Study, "finish", lambda *_: {"report": None, "failures": {}})
     for words in commands(page):
         quick = ["--set", "learner.iterations=80"] if words[0] == "distill" else []

@@ -90,7 +90,7 @@ def test_a_student_a_quarter_the_size_flies_as_well_and_outlives_its_teacher(hov
     shutil.rmtree(teacher.path)
     result = airschool.load(student.path).train()
     assert 400 < result["network"]["weights"] <= evaluated(hover_run)["network"]["weights"] / 4
-    assert result["policy"]["success_rate"] >= 0.99
+    assert result["policy"]["success_rate"] >= evaluated(hover_run)["policy"]["success_rate"] - 0.025
     with pytest.raises(InputError, match="teacher"):
         airschool.train("hover", learner="distill", out=tmp_path / "orphan")
     assert not (tmp_path / "orphan").exists()

@@ -149,7 +149,7 @@ def test_the_imu_alone_gives_thrust_lag_and_inertia_but_not_drag(flight, tmp_pat
     assert result.file.drag == make_config().vehicle.drag
     assert all(error is None for name, _, error, _ in result.values if "drag" in name)
 
-    sized = run("fit", tmp_path / "log00", "--mass", 0.029, "--size", 0.092)
+    sized = run("fit", tmp_path / "log00", "--mass", 0.0318, "--size", 0.092)
     assert sized["arm"] == pytest.approx(0.046, rel=0.01)
     assert sized["inertia"][:2] == pytest.approx([2.4e-5, 2.1e-5], rel=0.05)
     slow_gyro = log._replace(signals=log.signals | {"body_rate": log.signals["body_rate"] / 10})
@@ -211,7 +211,7 @@ def test_a_dead_band_keeps_the_thrust_that_the_log_shows(tmp_path):
 def test_drag_never_pushes(flight):
     signals = {"commands": flight[0][:, 14:], "velocity": flight[0][:, 8:11]}
     fitter = _Fitter(make_config().vehicle, Log(signals, np.ones(6000, bool), []))
-    at_start = 0.0135 / (0.029 * DRAG_UNIT)
+    at_start = 0.0135 / (0.0318 * DRAG_UNIT)
     fitter.values |= {"drag_level": -at_start - 0.1, "drag_upward": -10.0}
     fitter.standard_errors |= {"drag_level": 0.1, "drag_upward": 0.1}
     fitter._make_drag_resist()
@@ -394,7 +394,7 @@ def test_a_gentle_flight_with_delay_and_gusts_does_not_mislead(gust, tolerance, 
     run = trained("track")
     columns = run.fly(settings=world | {"task.wind.speed": 0.0})
     (tmp_path / "log.csv").write_text(as_csv(zip(*columns.values(), strict=True), ",".join(columns)))
-    start = make_config(settings=TRUTH).vehicle
+    start = make_config(settings=TRUTH | {"vehicle.mass": run.config.vehicle.mass}).vehicle
     fitted, truth = fit(start, vehicles._log([tmp_path / "log.csv"], start, None)).file, run.config.vehicle
     slopes = (each.motor.thrust[1] + 2 * 0.78 * each.motor.thrust[2] for each in (fitted, truth))
     assert next(slopes) == pytest.approx(next(slopes), rel=tolerance)

@@ -23,7 +23,7 @@ def estimated(estimator, truth, steps, period=0.01):
         return estimate, (body, estimator.believed(estimate, body))
 
     first = settled(estimator.start(Random(Seed()), truth(0.0)))
-    return first.errors, *jax.lax.scan(step, first, jnp.arange(1, steps + 1))[1]
+    return jax.device_get((first.errors, *jax.lax.scan(step, first, jnp.arange(1, steps + 1))[1]))
 
 
 def flight(settings, command=None, steps=100, task="hover", body=None):
@@ -46,7 +46,7 @@ def test_a_late_estimate_of_a_slow_wave_is_the_truth_of_that_long_ago(period):
 
     steps = round(6 / period)
     _, _, late = estimated(Estimator(lag=(0.1, 0.1)), wave, steps, period)
-    earlier = wave(np.arange(1, steps + 1) * period - 0.1)
+    earlier = jax.vmap(wave)(np.arange(1, steps + 1) * period - 0.1)
     np.testing.assert_allclose(late.position.z[steps // 3 :], earlier.position.z[steps // 3 :], atol=3e-3)
     np.testing.assert_allclose(late.velocity.z[steps // 3 :], earlier.velocity.z[steps // 3 :], atol=3e-3)
 

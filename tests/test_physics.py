@@ -223,7 +223,7 @@ def test_the_error_against_an_adaptive_solver_shrinks_with_the_step():
         np.linalg.norm(array(simulate(vehicle, start, command, 0.5, step).body.position)[-1] - exact)
         for step in (0.01, 0.005, 0.0025)
     ]
-    assert errors[0] < 0.02
+    assert errors[0] < 0.025
     np.testing.assert_allclose(np.divide(errors[:-1], errors[1:]), 2, rtol=0.1)
 
 

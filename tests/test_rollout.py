@@ -83,7 +83,9 @@ def test_hover_starts_fill_the_stated_ranges():
 
 
 def test_sensor_noise_has_the_stated_size():
-    task = make_config(settings={"task.noise.position": 0.1, "task.noise.attitude": 0.02}).task
+    task = make_config(
+        settings={"task.estimator": "ideal", "task.noise.position": 0.1, "task.noise.attitude": 0.02}
+    ).task
     episode = episodes.start(task, Seed())
     readings = jax.vmap(lambda step: episodes.sense(task, episode._replace(steps=step)))(np.arange(5000))
     for vector, size in [(readings.position, 0.1), (readings.velocity, 0.02), (readings.body_rate, 0.07)]:

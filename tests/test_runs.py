@@ -22,7 +22,7 @@ from airschool.runs import driver
 from airschool.runs.checkpoint import Checkpoint, Progress
 from airschool.runs.run import Run
 
-LONGER = {"learner.iterations": 900}
+LONGER = {"learner.iterations": 650}
 
 
 def weights(path):
@@ -58,7 +58,7 @@ def test_a_run_that_is_interrupted_killed_and_out_of_disk_ends_as_an_unbroken_on
     checkpoint = path / "checkpoint.safetensors"
 
     interrupted(
-        started("train", "hover", "--set", "learner.iterations=900", "--out", path, until=path.exists)
+        started("train", "hover", "--set", "learner.iterations=650", "--out", path, until=path.exists)
     )
     process = started("resume", path, until=checkpoint.exists)
     with pytest.raises(InputError, match="Another process"):
@@ -75,14 +75,14 @@ def test_a_run_that_is_interrupted_killed_and_out_of_disk_ends_as_an_unbroken_on
     process.communicate()
     with (path / "metrics.jsonl").open("a") as metrics:
         metrics.write('{"iteration": 99')
-    assert airschool.load(path).progress.iterations < 900
+    assert airschool.load(path).progress.iterations < 650
 
     assert cli("resume", path).returncode == 0
     assert weights(path) == weights(unbroken.path)
     ours, theirs = (
         [row | {"seconds": 0} for row in run.metrics()] for run in (airschool.load(path), unbroken)
     )
-    assert ours == theirs and len(ours) == 900
+    assert ours == theirs and len(ours) == 650
 
 
 def test_divergence_stops_training_and_keeps_the_last_good_policy(tmp_path, monkeypatch):
@@ -93,9 +93,9 @@ def test_divergence_stops_training_and_keeps_the_last_good_policy(tmp_path, monk
         return state, metrics | {"finite": jnp.asarray(share_done < 0.495)}
 
     monkeypatch.setattr(driver, "iterate", poisoned)
-    with pytest.raises(TrainingError, match="diverged in iteration 51"):
+    with pytest.raises(TrainingError, match="diverged in iteration 66"):
         airschool.train("hover", settings=ROUGH, out=tmp_path)
-    assert airschool.load(tmp_path).progress.iterations == 50
+    assert airschool.load(tmp_path).progress.iterations == 65
 
 
 def test_physics_that_blows_up_is_reported(tmp_path):
@@ -130,7 +130,7 @@ def test_the_folder_records_how_it_was_made(hover_run):
         sum(row["ending.strayed"] for row in rows) > 0 and sum(row["ending.time_limit"] for row in rows) > 0
     )
     assert json.loads((hover_run.path / "evaluation.json").read_text()) == hover_run.evaluate() | {
-        "iterations": 100
+        "iterations": 130
     }
 
 
@@ -175,7 +175,7 @@ def test_the_compile_cache_is_private(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "damage"),
     [
-        ("metrics.jsonl", lambda content: content[:900] + b"\xff{" + content[902:]),
+        ("metrics.jsonl", lambda content: content[:650] + b"\xff{" + content[902:]),
         ("metrics.jsonl", lambda content: content[:-5000]),
         ("evaluation.json", lambda content: b""),
         ("evaluation.json", lambda content: content.replace(b"intervals", b"interval")),
@@ -184,7 +184,7 @@ def test_the_compile_cache_is_private(tmp_path, monkeypatch):
 def test_a_damaged_record_does_not_block_an_intact_checkpoint(copy, name, damage):
     (copy / name).write_bytes(damage((copy / name).read_bytes()))
     run = airschool.load(copy)
-    assert 80 < len(run.metrics()) <= 100 and (run.kept("evaluation") is None) == (name == "evaluation.json")
+    assert 104 < len(run.metrics()) <= 130 and (run.kept("evaluation") is None) == (name == "evaluation.json")
     assert run.train()["policy"]["success_rate"] >= 0.99
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from conftest import EXAMPLES
-from helpers import make_config, scored, starts
+from helpers import FLAWLESS, make_config, scored, starts
 from probes import Mirror
 
 import airschool
@@ -17,6 +17,9 @@ from airschool.core import settings
 from airschool.rollout import evaluation
 from airschool.runs.run import recorded
 from airschool.scoring import diagnosis
+
+# A world in which the baseline never fails.
+EASY = FLAWLESS | {"task.hold_heading": False, "task.heading_tolerance": 3.1416, "vehicle.mass": 0.029}
 
 
 class Idle(airschool.Controller):
@@ -97,7 +100,7 @@ def test_an_early_ending_is_a_success_only_if_it_is_an_arrival(ending, named, su
         def endings(self, state):
             return super().endings(state) | {"ended": ending(self, state)}
 
-    task = make_config(Ends).task
+    task = make_config(Ends, EASY).task
     score = scored(task, task.baseline())
     assert score["endings"]["ended"] == 200 and score["success_rate"] == succeeds
 
@@ -156,7 +159,7 @@ def test_other_built_in_tasks_take_more_state_too(base):
 
 
 def test_the_throw_follows_a_goal_that_is_moved_far_away():
-    task = make_config(f"{EXAMPLES}/high_hover.py:HighHover", {"task.height": 10.0}).task
+    task = make_config(f"{EXAMPLES}/high_hover.py:HighHover", EASY | {"task.height": 10.0}).task
     assert task.error(starts(task, 200).state).norm().max() < 3.9
     assert scored(task, task.baseline())["success_rate"] > 0.99
 

@@ -69,7 +69,7 @@ class Geometric(Controller):
             rate_error = rate_error + UP * (
                 turn * jnp.minimum(self.inner.gain * gains.yaw * gains.heading, stoppable)
             )
-        lift = jnp.maximum(thrust_body.z, 0.7 * vehicle.gravity)
+        lift = jnp.maximum(thrust_body.z, gains.least_lift * vehicle.gravity)
         command = self.inner.command(lift, rate_error + memory.trim, memory.rotor_speeds)
 
         # Both integrals take in small errors only, so that a manoeuvre does not wind them up.

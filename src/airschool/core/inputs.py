@@ -23,7 +23,8 @@ class Channel(NamedTuple):
     frame: Frame = ""
     default: float | None = None  # lets a caller of `pilot.act` leave it out
     on_demand: bool = False  # for baselines: it is an input only of a policy that really reads it
-    replaces: str = ""  # this flag is 1 if a caller of `pilot.act` gives None for the input of that name
+    # A flag is 1 if `pilot.act` is given None for the first of these inputs, and none of them is then read.
+    replaces: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         frame = f"in the {self.frame} frame" if self.frame else ""

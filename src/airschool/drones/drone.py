@@ -109,7 +109,7 @@ class Drone(eqx.Module):
     wind: Wind = group(Wind())
     delay: Span = setting(
         (0.0, 0.015),
-        "Of the commands: one value, or a range to draw from.",
+        "The commands' delay is one value, or a range to draw from.",
         "s",
         static=True,
         within=(0, 0.2),

@@ -164,8 +164,8 @@ class Program:
         if extra := given.keys() - ports.keys():
             raise InputError(f"There is no input `{min(extra)}`. {self._usage()}")
         for flag, port in ports.items():
-            if (name := port.channel.replaces) in given and given[name] is None:
-                given = {**given, name: np.zeros(ports[name].shape), flag: 1.0}
+            if (unread := port.channel.replaces) and given.get(unread[0], ...) is None:
+                given = {**given, flag: 1.0} | {name: np.zeros(ports[name].shape) for name in unread}
         for name, port in ports.items():
             if name in given and given[name] is None:
                 raise InputError(f"`{name}` must be an array of numbers, not None.")

@@ -139,7 +139,12 @@ class Run:
         comparison = Comparison(
             config.world(settings or {}), computer, config.baseline(settings or {}), episodes
         )
-        return comparison.run(computer, episodes, seed, watch) | {"unfinished": self.unfinished}
+        result = comparison.run(computer, episodes, seed, watch)
+        if result["warnings"] and config.vehicle != self.config.vehicle:
+            result["warnings"].insert(
+                0, "The policy was trained for another vehicle. Train one for this vehicle."
+            )
+        return result | {"unfinished": self.unfinished}
 
     def fly(
         self, seed: int = 0, settings: Table | None = None, vehicle: str | Path | None = None

@@ -7,21 +7,22 @@ import jax.numpy as jnp
 from airschool.core.arrays import Flag, Scalar
 from airschool.sensors.readings import DroneReadings
 
-FLOOR = 0.03  # m from z = 0, within which a target is on the ground
-TOUCHING = 0.02  # m above z = 0, from which the motors begin to slow
-THROUGH = 0.06  # m below z = 0, which shows that there is no ground there
-CARRIED = 4.5  # m/s² of unexplained lift, which only the ground can give
-STILL, FALLING = 0.25, 0.5  # m/s
-CLIMB_TO, CLIMB_AT = 0.05, 0.05  # m above the vehicle, or m/s: a target that asks for a take-off
-SPOOL_TIME = 1.5  # s from flying to idle
+FLOOR, PARKED = 0.03, 0.3  # m from z = 0, and m/s on the level, within which a target is on the ground
+THROUGH = 0.15  # m below z = 0, which shows that there is no ground there
+CARRIED = 2.0  # m/s² of unexplained lift
+STILL, MOVING, FALLING = 0.12, 0.3, 0.5  # m/s
+CLIMB_TO, CLIMB_AT = 0.05, 0.05  # m above the vehicle, or m/s: a target past these asks for a take-off
+SURE_TIME, SPOOL_TIME = 0.3, 0.7  # s of standing before the motors slow, and from then to idle
 
 
 class Contact(NamedTuple):
     """Its flags are 0 or 1, as exports keep only real numbers."""
 
+    landing: Scalar = 0.0  # whether its target is on the ground at z = 0
+    bottomless: Scalar = 0.0  # whether it has sunk through that, as it does where z = 0 is mid-air
+    standing: Scalar = 0.0  # s for which it has seemed to stand on something
     landed: Scalar = 0.0
     spool: Scalar = 1.0  # the share of the policy's command that is used; the rest is idle
-    bottomless: Scalar = 0.0  # whether the vehicle has sunk through z = 0, as it does where that is mid-air
 
     def step(
         self,
@@ -32,30 +33,26 @@ class Contact(NamedTuple):
         unexplained_lift: Scalar,
         period: float,
     ) -> "Contact":
-        """`pressing` is whether the reference is below the vehicle."""
+        """`pressing` is whether the reference is well below the vehicle."""
         height, climb, target = readings.position.z, readings.velocity.z, readings.target
-        by_position = jnp.logical_not(by_velocity)
-        aims_at_floor = by_position & (abs(target.position.z) <= FLOOR)
-        # A vehicle that is already idling has a ground under it, whatever its estimator says.
-        sunk = (height < -THROUGH) & ((self.spool > 0) | (climb < -FALLING))
-        bottomless = aims_at_floor & ((self.bottomless > 0) | sunk)
-        stays_down = aims_at_floor & ~bottomless
-        rising = (by_position & ~stays_down & (target.position.z > height + CLIMB_TO)) | (
-            target.velocity.z > CLIMB_AT
-        )
+        by_position, is_first = jnp.logical_not(by_velocity), jnp.logical_not(started)
+        idling = (self.landed > 0) & (self.spool <= 0)
+        # Only a real ground keeps a vehicle still while its motors slow, so any motion ends a false landing.
+        moved = jnp.where(idling, climb < -FALLING, readings.velocity.norm() > MOVING)
 
-        arrived = (
-            by_position
-            & ~bottomless
-            & (target.position.z <= FLOOR)
-            & (height <= TOUCHING)
-            & (height >= -FLOOR)
-        )
-        arrived &= (aims_at_floor | jnp.logical_not(started)) & (
-            (target.position - readings.position)[:2].norm() < 0.3
-        )
-        carried = pressing & (unexplained_lift > CARRIED)
-        touching = (arrived | carried) & (readings.velocity.norm() < STILL)
-        landed = ((self.landed > 0) | touching) & ~rising & (climb > -FALLING)
+        parked = by_position & (target.velocity[:2].norm() < PARKED)
+        aims_at_floor = parked & (abs(target.position.z) <= FLOOR)
+        sunk = jnp.where(idling, moved, height < -THROUGH)
+        bottomless = aims_at_floor & ((self.bottomless > 0) | sunk)
+        landing = aims_at_floor & ~bottomless
+        target_above = by_position & ~landing & (target.position.z > height + CLIMB_TO)
+        rising = target_above | (target.velocity.z > CLIMB_AT)
+
+        carried = pressing & (unexplained_lift > CARRIED) & (abs(climb) < STILL)
+        standing = jnp.maximum(self.standing + jnp.where(carried, period, -3 * period), 0.0)
+        begins_down = is_first & parked & (target.position.z <= FLOOR) & (abs(height) < THROUGH)
+        landed = ((self.landed > 0) | begins_down | (standing > SURE_TIME)) & ~rising & ~moved
         slowing = jnp.where(started, jnp.maximum(self.spool - period / SPOOL_TIME, 0.0), 0.0)
-        return Contact(1.0 * landed, jnp.where(landed, slowing, 1.0), 1.0 * bottomless)
+        return Contact(
+            1.0 * landing, 1.0 * bottomless, standing * ~landed, 1.0 * landed, jnp.where(landed, slowing, 1.0)
+        )

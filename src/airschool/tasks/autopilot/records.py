@@ -12,7 +12,10 @@ from airschool.tasks.autopilot.guidance import Reference
 
 class AutopilotReadings(DroneReadings):
     velocity_only: Scalar = channel(
-        "", "1 to ignore `target` and `position`, and fly by velocity", default=0.0, replaces="target"
+        "",
+        "1 to fly by velocity alone; target and position may then be any finite numbers",
+        default=0.0,
+        replaces=("target", "position"),
     )
 
 

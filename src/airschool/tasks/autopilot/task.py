@@ -130,7 +130,9 @@ class Autopilot(DroneTask):
             kept = 1 - state.failing * self._has_failed(state)
             vehicle = vehicle.replace(thrust_scale=vehicle.thrust_scale * kept)
         gap = select(mission.is_a("velocity"), ZERO, target.position - reference)
-        motion = self.limits.steered(motion, gap, target.velocity, reference.z, self.period)
+        motion = self.limits.steered(
+            motion, gap, target.velocity, reference.z, mission.is_a("land"), self.period
+        )
         speeding_up = (ZERO if target.acceleration is None else target.acceleration) * self.period
         return state | {
             "drone": self.drone.step(state.drone, command, random, vehicle=vehicle),
@@ -189,13 +191,14 @@ class Autopilot(DroneTask):
 
     def filter_readings(self, readings: AutopilotReadings, recall: AutopilotRecall) -> Shaped:
         by_velocity, started = readings.velocity_only > 0.5, recall.started > 0
-        pressing = recall.reference.error.z < -0.02
+        pressing = recall.reference.error.z < -0.04
         contact = recall.contact.step(
             readings, by_velocity, started, pressing, recall.force.unexplained.z, self.period
         )
         contact = jax.lax.stop_gradient(contact)
-        afresh = jnp.logical_not(started) | (recall.contact.landed > 0)
-        reference = self.limits.followed(recall.reference, readings, by_velocity, afresh, self.period)
+        reference = self.limits.followed(
+            recall.reference, readings, by_velocity, started, contact, self.period
+        )
         target = Target(
             reference.error,
             reference.motion.velocity,
