@@ -87,7 +87,7 @@ def test_an_unfinished_run_says_so_wherever_it_is_scored(tmp_path):
     assert run.evaluate(10)["unfinished"] == {"iterations": done, "of": wanted} and done < wanted
     with pytest.warns(UserWarning, match="Unfinished"):
         run.pilot()
-    assert Run.create(make_config(), tmp_path / "new").unfinished == {"iterations": 0, "of": 130}
+    assert Run.create(make_config(), tmp_path / "new").unfinished == {"iterations": 0, "of": 100}
 
 
 def test_a_change_that_no_file_shows_is_noticed_too(tmp_path):

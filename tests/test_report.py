@@ -67,7 +67,7 @@ def test_names_stay_text_and_an_unfinished_run_shows_what_there_is(visit, tmp_pa
     untrained = Run.create(config, tmp_path / SCRIPT)
     stopped = airschool.load(shutil.copytree(ROOT / "tests/data/format-1", tmp_path / "stopped"))
     text = visit(render([untrained]), replays=0).inner_text("body")
-    assert text.count(SCRIPT) == 3 and "Unfinished: 0 of 130" in text
+    assert text.count(SCRIPT) == 3 and "Unfinished: 0 of 100" in text
     assert "Unfinished" in visit(render([stopped])).inner_text("body")
     assert SCRIPT in visit(render([untrained, stopped]), replays=0).inner_text("table")
 
@@ -99,7 +99,7 @@ def test_a_hundred_times_the_metrics_make_no_larger_a_page(hover_run, tmp_path, 
     monkeypatch.setattr(
         "airschool.runs.checkpoint.Checkpoint.progress", run.progress._replace(metrics_bytes=len(lines))
     )
-    assert len(run.metrics()) == 130_000 and len(render([run]).encode()) < 7e6
+    assert len(run.metrics()) == 100_000 and len(render([run]).encode()) < 7e6
 
 
 def test_pictures_need_no_screen_and_make_their_folder(hover_run, tmp_path):
@@ -126,7 +126,7 @@ def test_tensorboard_gets_one_file_however_often_it_is_asked(hover_run, tmp_path
     run_command("tensorboard", run)
     run_command("tensorboard", run)
     (events,) = (run / "tensorboard").iterdir()
-    assert events.read_bytes().count(b"reward/position") == 130
+    assert events.read_bytes().count(b"reward/position") == 100
 
 
 def test_curves_and_intervals_match_their_definitions():

@@ -93,9 +93,9 @@ def test_divergence_stops_training_and_keeps_the_last_good_policy(tmp_path, monk
         return state, metrics | {"finite": jnp.asarray(share_done < 0.495)}
 
     monkeypatch.setattr(driver, "iterate", poisoned)
-    with pytest.raises(TrainingError, match="diverged in iteration 66"):
+    with pytest.raises(TrainingError, match="diverged in iteration 51"):
         airschool.train("hover", settings=ROUGH, out=tmp_path)
-    assert airschool.load(tmp_path).progress.iterations == 65
+    assert airschool.load(tmp_path).progress.iterations == 50
 
 
 def test_physics_that_blows_up_is_reported(tmp_path):
@@ -130,7 +130,7 @@ def test_the_folder_records_how_it_was_made(hover_run):
         sum(row["ending.strayed"] for row in rows) > 0 and sum(row["ending.time_limit"] for row in rows) > 0
     )
     assert json.loads((hover_run.path / "evaluation.json").read_text()) == hover_run.evaluate() | {
-        "iterations": 130
+        "iterations": 100
     }
 
 
@@ -184,7 +184,7 @@ def test_the_compile_cache_is_private(tmp_path, monkeypatch):
 def test_a_damaged_record_does_not_block_an_intact_checkpoint(copy, name, damage):
     (copy / name).write_bytes(damage((copy / name).read_bytes()))
     run = airschool.load(copy)
-    assert 104 < len(run.metrics()) <= 130 and (run.kept("evaluation") is None) == (name == "evaluation.json")
+    assert 80 < len(run.metrics()) <= 100 and (run.kept("evaluation") is None) == (name == "evaluation.json")
     assert run.train()["policy"]["success_rate"] >= 0.99
 
 

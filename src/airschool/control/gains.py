@@ -25,5 +25,5 @@ class Gains(NamedTuple):
     push: Scalar = 0.48  # the integral of the speed error, relative to the two gains above
     trim: Scalar = 0.25  # the integral of the rate error, relative to the tilt gain
     yaw_trim: Scalar = 1.0  # of that, about the yaw axis
-    least_lift: Scalar = 0.7  # of gravity, which keeps the rotors able to turn a tumbling vehicle
+    least_lift: Scalar = 0.7  # of gravity, once it points the way that it should
     patience: Scalar = 0.4  # the most that the speed gain may be, times the lag of a late estimate

@@ -15,6 +15,7 @@ from airschool.core.arrays import Scalar
 from airschool.core.vector import UP, ZERO, Vector
 from airschool.sensors.readings import DroneReadings
 
+TUMBLING_LIFT = 0.7  # of gravity, at least, which keeps the rotors able to right the vehicle
 FILTERS = 0.02  # s that an estimator's filters add to its lag
 
 
@@ -69,7 +70,9 @@ class Geometric(Controller):
             rate_error = rate_error + UP * (
                 turn * jnp.minimum(self.inner.gain * gains.yaw * gains.heading, stoppable)
             )
-        lift = jnp.maximum(thrust_body.z, gains.least_lift * vehicle.gravity)
+        upright = jnp.maximum(1 - 3 * tilt_error.norm(), 0.0)
+        least = TUMBLING_LIFT + (gains.least_lift - TUMBLING_LIFT) * upright
+        lift = jnp.maximum(thrust_body.z, least * vehicle.gravity)
         command = self.inner.command(lift, rate_error + memory.trim, memory.rotor_speeds)
 
         # Both integrals take in small errors only, so that a manoeuvre does not wind them up.

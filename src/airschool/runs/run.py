@@ -91,7 +91,12 @@ class Run:
         with self._folder.writing():
             try:
                 driver = Driver(self.taught(), self._folder)
-                comparison = Comparison(task, FlightComputer(task, driver.policy), task.baseline())
+                comparison = Comparison(
+                    task,
+                    FlightComputer(task, driver.policy),
+                    task.baseline(),
+                    ahead=self.config.learner.quick_compile,
+                )
                 driver.run(watch, opening.origins(self.config) if self._provenance.changed else {})
             except InputError:
                 self._folder.undo_create()

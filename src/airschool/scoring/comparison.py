@@ -37,7 +37,9 @@ class Comparison:
         baseline: Controller | None,
         episodes: int = 0,
         batch: int = BATCH,
+        ahead: bool = False,
     ) -> None:
+        """With `ahead`, the baseline flies the first batch of seed 0 at once, beside a short training."""
         self._world, self._baseline, self._batch = world, baseline, batch
         effort: compiler.Effort = "full" if episodes > MANY_EPISODES else "least"
         seeds = evaluation.seeds(0, batch)
@@ -45,7 +47,10 @@ class Comparison:
         self._begin = compiler.prepare(evaluation.begin, world, seeds, effort="none")
         self._fly_policy = compiler.prepare(evaluation.fly, world, watched(computer), starts, effort=effort)
         if baseline:
-            self._fly_baseline = compiler.prepare(evaluation.fly, world, baseline, starts, effort=effort)
+            self._fly_baseline = compiler.prepare(
+                evaluation.fly, world, baseline, starts, effort="none" if ahead else effort
+            )
+        self._ahead = compiler.in_background(self._baselines_results, seeds) if baseline and ahead else None
 
     def run(
         self,
@@ -59,7 +64,7 @@ class Comparison:
         seeds, batches = evaluation.seeds(seed, math.ceil(episodes / self._batch) * self._batch), []
         for first in range(0, episodes, self._batch):
             batch = Seed(*(np.asarray(words)[first : first + self._batch] for words in seeds))
-            batches.append(self._fly(computer, batch))
+            batches.append(self._fly(computer, batch, self._ahead if (seed, first) == (0, 0) else None))
             watch(min(first + self._batch, episodes), episodes)
         ours, theirs = jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *batches)
         probed = {name: scores.by_episode(probe) for name, probe in ours.probes.items()}
@@ -74,18 +79,22 @@ class Comparison:
             "warnings": diagnosis.warnings(self._world, ours, theirs, metrics),
         }
 
-    def _fly(self, computer: FlightComputer, seeds: Seed) -> tuple[Results, Results | None]:
+    def _fly(
+        self, computer: FlightComputer, seeds: Seed, theirs: Future[Results] | None
+    ) -> tuple[Results, Results | None]:
         """The two fly side by side, on worker threads."""
-        starts = self._begin.result()(self._world, seeds)
-
-        def results(program: Future[jax.stages.Compiled], controller: Controller) -> Results:
-            return jax.device_get(program.result()(self._world, controller, starts))
-
-        ours = compiler.in_background(results, self._fly_policy, watched(computer))
-        theirs = (
-            compiler.in_background(results, self._fly_baseline, self._baseline) if self._baseline else None
-        )
+        ours = compiler.in_background(self._results, self._fly_policy, watched(computer), seeds)
+        if self._baseline and not theirs:
+            theirs = compiler.in_background(self._baselines_results, seeds)
         return ours.result(), theirs.result() if theirs else None
+
+    def _baselines_results(self, seeds: Seed) -> Results:
+        assert self._baseline
+        return self._results(self._fly_baseline, self._baseline, seeds)
+
+    def _results(self, program: Future[jax.stages.Compiled], controller: Controller, seeds: Seed) -> Results:
+        starts = self._begin.result()(self._world, seeds)
+        return jax.device_get(program.result()(self._world, controller, starts))
 
 
 def check_request(episodes: Any, seed: Any) -> tuple[int, int]:

@@ -25,9 +25,9 @@ class Hover(DroneTask):
 
     throw: Throw = group(Throw())
 
-    # A second of learning, so compiling is most of the wait.
+    # Under a second of learning, so compiling is most of the wait.
     recipes: ClassVar[Recipes] = drone_recipes(
-        iterations=130, envs=32, window=100, learning_rate=0.035, quick_compile=True
+        iterations=100, envs=32, window=100, restart=0.25, learning_rate=0.045, quick_compile=True
     )
 
     def reset(self, random: Random) -> Flight:
