@@ -152,10 +152,11 @@ def test_one_small_policy_flies_vehicles_it_is_not_told_about():
 
     assert not [name for name in run.pilot().inputs if name.startswith("design")]
 
+    trained_with = {key: value for key, value in run.config.table().items() if key.startswith("task.")}
     # `predict` carries its memory, which stays sound far beyond the length of its training flights.
     settings = {"task.duration": 30.0, "task.designs.thrust_to_weight": (2.0, 3.0), "task.moving": 0.0}
     envs, pilot = (
-        gymnasium.make_vec("airschool.gym:airschool/AdaptAny-v0", 16, settings=settings),
+        gymnasium.make_vec("airschool.gym:airschool/AdaptAny-v0", 16, settings=trained_with | settings),
         run.pilot(),
     )
     observations, _ = envs.reset(seed=0)

@@ -214,7 +214,7 @@ def test_the_error_against_an_adaptive_solver_shrinks_with_the_step():
         torque = np.cross(arms, thrusts).sum(axis=0) + 0.006993 * np.array([-1, 1, -1, 1]) @ thrusts
         turning = (torque - np.cross(rate, inertia * rate)) / inertia
         acceleration = turn @ force / 0.0318 - [0, 0, GRAVITY]
-        return [*velocity, *acceleration, *turning, *(command - speeds) / 0.07, *np.cross(turn, rate).ravel()]
+        return [*velocity, *acceleration, *turning, *(command - speeds) / 0.09, *np.cross(turn, rate).ravel()]
 
     exact = solve_ivp(
         rates, (0, 0.5), [*np.zeros(9), *start.rotor_speeds, *np.eye(3).ravel()], rtol=1e-9, atol=1e-12
@@ -223,7 +223,7 @@ def test_the_error_against_an_adaptive_solver_shrinks_with_the_step():
         np.linalg.norm(array(simulate(vehicle, start, command, 0.5, step).body.position)[-1] - exact)
         for step in (0.01, 0.005, 0.0025)
     ]
-    assert errors[0] < 0.025
+    assert errors[0] < 0.02
     np.testing.assert_allclose(np.divide(errors[:-1], errors[1:]), 2, rtol=0.1)
 
 

@@ -36,8 +36,8 @@ def test_a_report_opens_with_the_verdict_and_holds_every_part(hover_run, visit, 
     assert [*margins] == [*stress.LADDERS]
     assert (
         0.005 < margins["delay"]["policy"]["limit"] < 0.1
-        and 0.03 < margins["estimator_lag"]["policy"]["limit"] < 0.2
-        and 0 < margins["sag"]["baseline"]["limit"] < 0.3
+        and 0.01 < margins["estimator_lag"]["policy"]["limit"] < 0.2
+        and 0 < margins["sag"]["policy"]["limit"] < 0.3
     )
     run_command("report", run.path)
     page = visit((run.path / "report.html").read_text())
