@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from typing import ClassVar
 
 import equinox as eqx
@@ -45,6 +46,7 @@ from airschool.vehicles.variation import Randomisation
 IDLING = Vector(NEUTRAL, NEUTRAL, NEUTRAL, NEUTRAL)
 STEERING = np.transpose(PATTERNS) * np.array([0.8, 0.3, 0.3, 0.3])
 GENTLENESS = Vector(1.0, 0.5, 0.5, 0.6)  # of those, once they are sized to the vehicle
+EASED_SHARE = 0.63  # of the tilt limit, that a target's acceleration may take on each axis
 
 RATE_SCALE = 0.4  # s/rad
 TARGET_ACCELERATION_SCALE, SPECIFIC_FORCE_SCALE = 0.2, 0.15  # s²/m
@@ -134,7 +136,15 @@ class AdaptAny(DroneTask):
     designs: Designs = group(Designs())
     moving: float = setting(0.5, "Share of episodes in which the target moves.", ge=0, le=1)
     handed_over: float = setting(0.0, "Share of episodes that start in level flight, not thrown.", ge=0, le=1)
-    tilt_limit: float = setting(0.75, "Tilt past which the reward charges steeply.", "rad", gt=0, le=3.1416)
+    tilt_limit: float = setting(
+        0.75,
+        "Tilt past which the reward charges steeply.",
+        "rad",
+        static=True,
+        role="policy",
+        gt=0,
+        le=3.1416,
+    )
     sizing: bool = setting(
         True, "Scale the actions by how strongly the vehicle is felt to answer.", role="policy"
     )
@@ -215,6 +225,8 @@ class AdaptAny(DroneTask):
         return AdaptAnyRecall(turn=self.drone.heading(), sizing=Sizing() if self.sizing else None)
 
     def filter_readings(self, readings: DroneReadings, recall: AdaptAnyRecall) -> Accelerations:
+        if self.tilt_limit < math.pi / 2:
+            readings = readings | {"target": self._eased(readings.target, recall)}
         started = jax.lax.stop_gradient(recall.started) / self.period
         slow, quick = (started * share for share in self._smoothing())
         return Accelerations(
@@ -222,6 +234,17 @@ class AdaptAny(DroneTask):
             acceleration=(readings.velocity - recall.velocity) * slow,
             target_acceleration=(readings.target.velocity - recall.target_velocity) * quick,
             angular_acceleration=(readings.body_rate - recall.body_rate) * quick,
+        )
+
+    def _eased(self, target: Target, recall: AdaptAnyRecall) -> Target:
+        """With any step in its velocity spread out, so that following it keeps to the tilt limit."""
+        _, quick = self._smoothing()
+        # The smoothed velocity trails an accelerating one by this much.
+        most = GRAVITY * math.tan(EASED_SHARE * self.tilt_limit) * self.period / quick
+        most = jnp.where(recall.started > 0, most, 1e9)
+        excess = target.velocity - recall.target_velocity
+        return target._replace(
+            velocity=target.velocity - jax.lax.stop_gradient(excess - excess.clip(-most, most))
         )
 
     def observation(self, readings: Accelerations, recall: AdaptAnyRecall) -> Observation:
