@@ -15,11 +15,11 @@ class Pillars(airschool.DroneTask):
     """Six pillars stand in the way. Success is holding the goal, never having touched one."""
 
     radius: float = 0.3  # m, of a pillar
-    cruise: float = 1.6  # m/s
+    cruise: float = 1.7  # m/s
     duration = 10.0
     throw = airschool.Throw(position=0.5, velocity=0.5, tilt=0.3)
-    reward = airschool.RewardWeights(alive=6.0, position=0.3, near=1.0, spin=0.07)
-    recipes = airschool.drone_recipes(iterations=2500, restart=0.15, learning_rate=0.01, slope_limit=10.0)
+    reward = airschool.RewardWeights(alive=6.0, position=0.3, near=1.0, spin=0.1)
+    recipes = airschool.drone_recipes(iterations=3000, restart=0.15, learning_rate=0.01, slope_limit=10.0)
 
     def reset(self, random):
         x = jnp.linspace(2.0, 8.5, 6) + random.uniform(-0.1, 0.1, shape=6)

@@ -75,7 +75,8 @@ class SlungLoad(airschool.DroneTask):
     def baseline(self):
         def follow_the_swing(readings):
             swing = readings.load_position + UP * self.rope - readings.position
-            return readings | {"target": Target(readings.target.position + 0.2 * swing)}
+            swinging = readings.load_velocity - readings.velocity
+            return readings | {"target": Target(readings.target.position + 0.4 * swing, 0.15 * swinging)}
 
         return airschool.Guided(self.drone.baseline(), follow_the_swing)
 

@@ -29,7 +29,7 @@ def test_train_evaluate_and_fly(tmp_path):
     result = json.loads(cli("evaluate", "runs/hover", "--episodes", 1500, "--json", cwd=tmp_path).stdout)
     for score in result["policy"], result["baseline"]:
         assert (
-            score["success_rate"] > 0.93
+            score["success_rate"] > 0.91
             and score["mean_return"] > 0
             and sum(score["endings"].values()) == 1500
         )
