@@ -86,7 +86,7 @@ class Pursuit(Task):
     duration: float = setting(6.0, "Length of an episode.", "s", static=True, ge=1, le=3600)
     tolerance: float = setting(0.4, "How near the ball's centre counts as a catch.", "m", gt=0, le=100)
     reward: PursuitWeights = group(PursuitWeights())
-    drone: Drone = group(Drone(**AS_PUBLISHED), inline=True)
+    drone: Drone = group(Drone("crazyflie-bare", **AS_PUBLISHED), inline=True)  # type: ignore[arg-type]
     throw: Throw = group(Throw(position=0.0, velocity=0.5, tilt=0.15, body_rate=1.0))
     ball: Quarry = group(Quarry())
     camera: EventCamera = group(EventCamera())
