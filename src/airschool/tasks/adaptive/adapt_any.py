@@ -240,8 +240,8 @@ class AdaptAny(DroneTask):
         """With any step in its velocity spread out, so that following it keeps to the tilt limit."""
         _, quick = self._smoothing()
         # The smoothed velocity trails an accelerating one by this much.
-        most = GRAVITY * math.tan(EASED_SHARE * self.tilt_limit) * self.period / quick
-        most = jnp.where(recall.started > 0, most, 1e9)
+        trailing = GRAVITY * math.tan(EASED_SHARE * self.tilt_limit) * self.period / quick
+        most = jnp.where(recall.started > 0, trailing, 1e9)
         excess = target.velocity - recall.target_velocity
         return target._replace(
             velocity=target.velocity - jax.lax.stop_gradient(excess - excess.clip(-most, most))
