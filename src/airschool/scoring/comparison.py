@@ -17,6 +17,7 @@ from airschool.core.random import Seed, check_seed
 from airschool.core.trees import blank
 from airschool.rollout import evaluation
 from airschool.rollout.computer import FlightComputer
+from airschool.rollout.episode import Episode
 from airschool.rollout.evaluation import Results
 from airschool.scoring import diagnosis, scores
 from airschool.scoring.watched import watched
@@ -50,7 +51,11 @@ class Comparison:
             self._fly_baseline = compiler.prepare(
                 evaluation.fly, world, baseline, starts, effort="none" if ahead else effort
             )
-        self._ahead = compiler.in_background(self._baselines_results, seeds) if baseline and ahead else None
+        self._ahead = None
+        if baseline and ahead:
+            self._ahead = compiler.in_background(
+                lambda: self._results(self._fly_baseline, baseline, self._starts(seeds))
+            )
 
     def run(
         self,
@@ -83,17 +88,18 @@ class Comparison:
         self, computer: FlightComputer, seeds: Seed, theirs: Future[Results] | None
     ) -> tuple[Results, Results | None]:
         """The two fly side by side, on worker threads."""
-        ours = compiler.in_background(self._results, self._fly_policy, watched(computer), seeds)
+        starts = self._starts(seeds)
+        ours = compiler.in_background(self._results, self._fly_policy, watched(computer), starts)
         if self._baseline and not theirs:
-            theirs = compiler.in_background(self._baselines_results, seeds)
+            theirs = compiler.in_background(self._results, self._fly_baseline, self._baseline, starts)
         return ours.result(), theirs.result() if theirs else None
 
-    def _baselines_results(self, seeds: Seed) -> Results:
-        assert self._baseline
-        return self._results(self._fly_baseline, self._baseline, seeds)
+    def _starts(self, seeds: Seed) -> Episode:
+        return self._begin.result()(self._world, seeds)
 
-    def _results(self, program: Future[jax.stages.Compiled], controller: Controller, seeds: Seed) -> Results:
-        starts = self._begin.result()(self._world, seeds)
+    def _results(
+        self, program: Future[jax.stages.Compiled], controller: Controller, starts: Episode
+    ) -> Results:
         return jax.device_get(program.result()(self._world, controller, starts))
 
 

@@ -272,7 +272,7 @@ class AdaptAny(DroneTask):
         return observation | {"turn": onboard.heading_feature(off_heading, recall.turn)}
 
     def command(self, action: Float[Array, " 4"], readings: Accelerations, recall: AdaptAnyRecall) -> Vector:
-        speeds = Vector(*jnp.unstack((action + 1) / 2))
+        speeds = super().command(action, readings, recall)
         if not (sizing := jax.lax.stop_gradient(recall.sizing)):
             return speeds
         sized = efforts(speeds - NEUTRAL) * GENTLENESS * sizing.scales
