@@ -33,26 +33,30 @@ def merits(task, baseline, starts, population):
     return jax.vmap(merit)(population)
 
 
-def tune(tasks, generations):
-    generator = np.random.default_rng(SEED)
-    first = next(node for node in jax.tree.leaves(tasks[0].baseline(), is_leaf=is_gains) if is_gains(node))
-    mean, deviation = np.log(first), np.full(len(first), 0.35)
-    deviation[Gains._fields.index("least_lift")] = 0  # A higher one could not bring a light vehicle down.
-    begin, score = compiler.jit(evaluation.begin, "none"), compiler.jit(merits, "less")
+def cross_entropy(merits_of, first, deviation, generations):
+    """The positive numbers of most merit. `deviation` is that of their logarithms, at the start."""
+    generator, mean = np.random.default_rng(SEED), np.log(first)
     for generation in range(generations):
         logs = mean + deviation * generator.normal(size=(POPULATION, len(mean)))
-        population, seeds = (
-            Gains(*np.exp(logs.T, dtype=np.float32)),
-            evaluation.seeds(SEED + generation, EPISODES),
-        )
-        found = sum(
-            np.asarray(score(task, task.baseline(), begin(task, seeds), population)) for task in tasks
-        )
+        found = merits_of(np.exp(logs, dtype=np.float32), generation)
         elite = logs[np.argsort(-np.nan_to_num(found, nan=-np.inf))[:ELITE]]
         # Measured from the old mean, the deviation stays wide while the search is still moving.
         deviation = 0.7 * deviation + 0.3 * np.sqrt(((elite - mean) ** 2).mean(axis=0))
         mean = elite.mean(axis=0)
-    return Gains(*(float(f"{gain:.3g}") for gain in np.exp(mean)))
+    return [float(f"{number:.3g}") for number in np.exp(mean)]
+
+
+def tune(tasks, generations):
+    first = next(node for node in jax.tree.leaves(tasks[0].baseline(), is_leaf=is_gains) if is_gains(node))
+    deviation = np.full(len(first), 0.35)
+    deviation[Gains._fields.index("least_lift")] = 0  # A higher one could not bring a light vehicle down.
+    begin, score = compiler.jit(evaluation.begin, "none"), compiler.jit(merits, "less")
+
+    def on_all(population, generation):
+        gains, seeds = Gains(*population.T), evaluation.seeds(SEED + generation, EPISODES)
+        return sum(np.asarray(score(task, task.baseline(), begin(task, seeds), gains)) for task in tasks)
+
+    return Gains(*cross_entropy(on_all, first, deviation, generations))
 
 
 def main():

@@ -53,6 +53,7 @@ class Busy(Hover):
 CASES = {name: (name, {}, None) for name in TASKS} | {
     "hover": ("hover", {"network.scale_inputs": True, "network.normalisation": "layer"}, None),
     "goto": ("goto", {"network.kind": "linear", "task.control": "rates"}, None),
+    "land": ("land", {"network.features": False}, None),
     "offboard": ("liftoff", {"task.control": "offboard", "task.rate": 250}, None),
     "autopilot": ("autopilot", {"vehicle.rotor": ring(6, 0.05), "task.mission": "far"}, None),
     "adapt": ("adapt", {}, "extractor"),
@@ -60,6 +61,8 @@ CASES = {name: (name, {}, None) for name in TASKS} | {
     "course": ("course", {"network.activation": "leaky-relu"}, "td3"),
     "takeoff": ("takeoff", {"task.control": "discrete"}, "dqn"),
     "pursuit": ("pursuit", {"task.camera.resolution": 8}, None),
+    "spikes from events": ("pursuit", {"task.camera.resolution": 6, "network.kind": "spiking"}, None),
+    "tracker": ("pursuit", {"task.camera.resolution": 8, "task.inputs": "spot"}, None),
     "height": (KnowsItsHeight, {}, None),
     "busy": (Busy, {}, None),
     "pillars": (f"{EXAMPLES}/pillars.py:Pillars", {}, None),

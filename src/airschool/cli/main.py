@@ -228,7 +228,7 @@ def export(
     network: OwnNetwork = None,
     accept_changes: AcceptChanges = False,
 ) -> None:
-    """Write the policy as C, as ONNX or as a Crazyflie app. Each is run, and written only if it is right."""
+    """Write the policy as C, ONNX, NIR or a Crazyflie app. Each is run, and written only if it is right."""
     opened = _opened(run, task, learner, network, accept_changes)
     made = opened.export(format, out, int8=int8, observation=observation)
     printing.unfinished({"unfinished": opened.unfinished})

@@ -62,6 +62,7 @@ class Config:
             practised = settings.values(settings.configure(task, aids, "practice") if aids else task)
             learner = settings.configure(learner, tables.section(table, "learner"), "learner")
             network = settings.configure(network, tables.section(table, "network"), "network")
+        task = with_inputs(task, network.features)
         with explained(f"{code.task.name}.actions"):
             learner.check(code.learner.name, task, network)
         return Config(
@@ -88,7 +89,7 @@ class Config:
     def practice(self) -> Task:
         """The task as it is trained on."""
         with explained(f"{type(self.task).__name__}.practice"):
-            return self._aided().practice()
+            return with_inputs(self._aided().practice(), self.network.features)
 
     def check(self) -> None:
         """Refuse what cannot be done, and look for mistakes in a user's task."""
@@ -133,7 +134,7 @@ class Config:
         kept = {key: value for key, value in self.table().items() if key.startswith("task.")}
         task, file = build_task(self.code.task, kept | tables.flatten({"vehicle": described}), str(vehicle))
         self._require_same_rotors(file)
-        return dataclasses.replace(self, task=task, vehicle=file)
+        return dataclasses.replace(self, task=with_inputs(task, self.network.features), vehicle=file)
 
     def _require_same_rotors(self, vehicle: VehicleFile | None) -> None:
         if len(getattr(vehicle, "rotor", ())) != len(getattr(self.vehicle, "rotor", ())):
@@ -217,6 +218,11 @@ def build_task(
             built[slot.path] = kinds.parse(own, slot.default, slot.form).build()
     with explained(f"Applying the settings to {source.name}"):
         return _in_step(settings.configure(task, tables.section(table, "task"), "task", built)), vehicle
+
+
+def with_inputs(task: Task, features: bool) -> Task:
+    """The task as the setting `network.features` leaves it."""
+    return task if features else dataclasses.replace(task, plain_inputs=True)
 
 
 def _in_step(task: Task) -> Task:

@@ -33,6 +33,7 @@ TASKS = {
     "takeoff": Entry("airschool.tasks.takeoff.task:Takeoff", "the shortest safe take-off of an aeroplane"),
     "takeoff-classic": Entry("airschool.tasks.takeoff.classic:TakeoffClassic", "the published model of it"),
     "herd-one": Entry("airschool.tasks.herding.herd:HerdOne", "drive one ground robot over the green edge"),
+    "herd-classic": Entry("airschool.tasks.herding.classic:HerdClassic", "the published form of that"),
     "herd": Entry("airschool.tasks.herding.herd:Herd", "IARC Mission 7 in full"),
 }
 

@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from airschool.config import sources
-from airschool.config.config import Config, Table, build_task, check_task
+from airschool.config.config import Config, Table, build_task, check_task, with_inputs
 from airschool.config.names import LEARNERS
 from airschool.config.sources import Code, LearnerLike, Source, TaskLike
 from airschool.core import settings, tables
 from airschool.core.errors import InputError, unknown
+from airschool.nets.policy import Architecture
 from airschool.tasks.drone_task import DroneTask
-from airschool.tasks.recipes import paced
+from airschool.tasks.recipes import PLAIN, paced
 from airschool.tasks.task import Task
 from airschool.vehicles import catalogue
 from airschool.vehicles.slot import empty_slots
 from airschool.vehicles.variation import Randomisation
+
+_OF_ANY_NETWORK = {"kind", "widths", "features", "scale_inputs", "whiten"}
 
 
 def resolve(
@@ -32,9 +35,7 @@ def resolve(
     filed_learner, filed_seed = asked.pop("learner.name", None), asked.pop("seed", 0)
     chosen = sources.find("learner", learner or filed_learner or _default_learner(source))
     code = Code(source, chosen, sources.own_network(asked.get("network.kind")))
-    if code.network and (
-        ignored := tables.section(asked, "network").keys() - {"kind", "widths", "scale_inputs"}
-    ):
+    if code.network and (ignored := tables.section(asked, "network").keys() - _OF_ANY_NETWORK):
         raise InputError(
             f"{code.network.name} is given only network.widths, so network.{min(ignored)} would do nothing."
         )
@@ -68,7 +69,16 @@ def resolve_task(task: TaskLike, vehicle: str | Path | None, changes: Table) -> 
     of_policy = {key: value for key, value in recipe.items() if key.startswith("task.")}
     built, _ = build_task(source, described | of_policy | own | asked, place)
     check_task(source, built)
-    return built
+    return with_inputs(built, _has_features(recipe | tables.flatten(changes)))
+
+
+def usual_network(config: Config) -> Architecture:
+    """What the task's default recipe would train on the same inputs."""
+    code = Code(config.code.task, sources.find("learner", _default_learner(config.code.task)), None)
+    kept = {
+        key: value for key, value in config.table().items() if key.startswith(("task.", "network.features"))
+    }
+    return settings.configure(Architecture(), tables.section(_recipe(code, kept), "network"), "network")
 
 
 def _own_rate(task: DroneTask) -> float:
@@ -88,17 +98,32 @@ def _default_learner(source: Source) -> str:
     return next(iter(recipes)).partition("+")[0]
 
 
+def _has_features(table: Table) -> bool:
+    chosen = {key: value for key, value in tables.section(table, "network").items() if key == "features"}
+    return settings.configure(Architecture(), chosen, "network").features
+
+
+def _words(users: Table) -> set[str]:
+    """What a recipe's variants are chosen by: the user's values that are words, and switches that are on."""
+    switches = {key.rpartition(".")[2] for key, value in users.items() if value is True}
+    return switches | {value for value in users.values() if isinstance(value, str)}
+
+
 def _recipe(code: Code, users: Table) -> dict[str, Any]:
     """A recipe may choose what the policy is. Whatever else it changes in the task is for practice only."""
     task, learner = code.task.template, code.learner.name
-    names = learner, f"{learner}+{users.get('network.kind')}", f"{learner}+{users.get('learner.device')}"
-    recipe = {
-        key: value for name in names for key, value in tables.flatten(task.recipes.get(name, {})).items()
-    }
+    recipe = tables.flatten(task.recipes.get(learner, {}))
     if code.learner.origin and learner not in task.recipes:
         # How the inputs are scaled is a fact about the task, so a user's learner is told it too.
         usual = tables.flatten(next(iter(task.recipes.values())))
         recipe |= {key: value for key, value in usual.items() if key == "network.scale_inputs"}
+    words = _words(users)
+    if not _has_features(users):
+        recipe, words = recipe | PLAIN, words | {"plain"}
+    for name, variant in task.recipes.items():
+        base, *needed = name.split("+")
+        if base == learner and needed and words.issuperset(needed):
+            recipe |= tables.flatten(variant)
     of_policy, known, table = settings.with_role(task, "policy"), settings.values(task), {}
     for key, value in recipe.items():
         section, _, name = key.partition(".")

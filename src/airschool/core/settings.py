@@ -71,7 +71,7 @@ def derived() -> Any:
 
 
 def aid(default: Any) -> Any:
-    """Declare a choice that only `practice()` makes otherwise, such as which function pays the rewards."""
+    """Declare a choice that is no setting, such as which function `practice()` has pay the rewards."""
     return eqx.field(default=default, static=True, repr=False, kw_only=True)
 
 

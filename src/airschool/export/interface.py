@@ -21,7 +21,7 @@ from airschool.core.trees import blank, settled
 from airschool.core.vector import Vector
 from airschool.export.inputs import Arrays, NamedInputs, Port, declared_inputs
 from airschool.rollout import episode as episodes
-from airschool.rollout.computer import FlightComputer, Percept
+from airschool.rollout.computer import FlightComputer, Percept, features_of
 from airschool.rollout.evaluation import first_step
 
 Kept = Float[Array, " memory"]
@@ -138,7 +138,9 @@ class ByObservation(Interface):
     @property
     def features(self) -> str:
         """What the network is given, in the same words as `parts`."""
-        features = jax.eval_shape(lambda seen: settled_observation(self.task.features(seen)), self._example)
+        features = jax.eval_shape(
+            lambda seen: settled_observation(features_of(self.task, seen)), self._example
+        )
         return _listed(part_sizes(features, "observation"))
 
     def step(self, memory: Kept, arrays: Arrays) -> tuple[Kept, Output]:

@@ -1,10 +1,11 @@
 """What DDPG, TD3 and SAC share: replay, critics with target copies, and an actor that climbs them.
 
 Networks are feed-forward, because replayed steps have no history. Actions are learned as outputs
-between -1 and 1.
+between -1 and 1, which `reach` scales.
 """
 
 import abc
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
@@ -24,7 +25,7 @@ from airschool.learners.optimiser import Adam
 from airschool.learners.replay import Replay, check_capacity
 from airschool.nets.critic import Critic, CriticLayers
 from airschool.nets.layers import Inputs, Network, Outputs
-from airschool.nets.policy import Policy
+from airschool.nets.policy import Architecture, Policy
 from airschool.rollout.episode import sizes
 from airschool.rollout.fleet import Metrics, Slot, collect, empty_fleet
 from airschool.tasks.task import Task
@@ -63,6 +64,7 @@ class ActorCritic(Learner):
     iterations: int = setting(400, "Rounds of flying and updating.", static=False, ge=1, le=10**8)
     envs: int = setting(64, "Episodes flown side by side.", ge=1, le=2**24)
     horizon: int = setting(8, "Steps that each flies in a round.", ge=1, le=10**5)
+    repeat: int = setting(1, "Periods for which each action is held, in training.", ge=1, le=1000)
     updates: int = setting(64, "Updates of the actor in a round.", ge=1, le=10**6)
     batch: int = setting(128, "Replayed steps in each update.", ge=2, le=2**24)
     capacity: int = setting(100_000, "Steps kept for replay.", ge=1, le=2**23)
@@ -74,6 +76,9 @@ class ActorCritic(Learner):
     )
     reward_scale: float = setting(0.1, "Rewards are multiplied by this, to keep values near 1.", gt=0)
     reward_limit: float = setting(1e9, "Larger rewards and costs are cut to this size first.", gt=0)
+    reach: float = setting(
+        1.0, "The policy's largest output, where 1 is a strong manoeuvre.", static=True, gt=0, le=100
+    )
     critic: CriticLayers = group(CriticLayers(widths=(64, 64), activation="relu"))
     adam: Adam = group(Adam())
 
@@ -84,6 +89,9 @@ class ActorCritic(Learner):
 
     def __check_init__(self) -> None:
         check_capacity(self.capacity, self.envs * self.horizon)
+
+    def untrained(self, task: Task, network: Architecture, generator: np.random.Generator) -> Policy:
+        return dataclasses.replace(super().untrained(task, network, generator), reach=self.reach)
 
     def extra_weights(self, inputs: int, outputs: int, generator: np.random.Generator) -> PyTree:
         return ()
@@ -134,10 +142,10 @@ class ActorCritic(Learner):
 
         def explore(noise: Outputs, features: Inputs, random: Random) -> tuple[Outputs, Outputs, Outputs]:
             noise, output = self.explore(actor, noise, state.policy.normalised(features), random)
-            return noise, output, output
+            return noise, output * self.reach, output
 
         fleet, flown, metrics = collect(
-            task, state.fleet, explore, jnp.zeros(task.actions.outputs), self.horizon
+            task, state.fleet, explore, jnp.zeros(task.actions.outputs), self.horizon, self.repeat
         )
         steps = Experience(flown.features, flown.choice, flown.reward, flown.terminated, flown.next_features)
         replay = state.replay.added(jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), steps))

@@ -104,7 +104,9 @@ class Extractor(Learner):
             raise InputError(f"The learner {name} needs a task with `dynamics` to estimate, such as adapt.")
 
     def untrained(self, task: Task, network: Architecture, generator: np.random.Generator) -> Policy:
-        shape = Architecture(self.widths, kind="gru", scale_inputs=network.scale_inputs)
+        shape = Architecture(
+            self.widths, kind="gru", scale_inputs=network.scale_inputs, whiten=network.whiten
+        )
         quantities = _quantities(task)
         estimator = shape.build(episodes.sizes(task).features, quantities, generator)
         actor = self.teaching.untrained(told(task), network, generator)

@@ -52,12 +52,14 @@ class Learner(Configurable):
             )
         if network.kind == "set" and not task.items():
             raise InputError("A set network needs a task with several things alike, such as herd. Use mlp.")
+        if network.channels and not task.image():
+            raise InputError("network.channels needs a task with an image, such as pursuit. Set it to 0.")
         if (network.dropout or network.normalisation == "batch") and not self.trains_in_batches:
             raise InputError(f"Dropout and batch normalisation work with ddpg, td3 and sac, not {name}.")
 
     def untrained(self, task: Task, network: Architecture, generator: np.random.Generator) -> Policy:
         return network.build(
-            sizes(task).features, task.actions.outputs, generator, self.squashes, task.items()
+            sizes(task).features, task.actions.outputs, generator, self.squashes, task.items(), task.image()
         )
 
     def student_network(self) -> dict[str, Any]:

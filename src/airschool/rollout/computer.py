@@ -11,12 +11,19 @@ from jaxtyping import Float, Real
 from airschool.control.controller import Controller
 from airschool.core.arrays import Command, Memory, Recall, Scalar, Sensed
 from airschool.core.measure import Measure
-from airschool.core.observation import Observation, flat, settled_observation
+from airschool.core.observation import Observation, Observed, flat, others, settled_observation
 from airschool.core.scene import Panel
 from airschool.nets.policy import Policy
 from airschool.tasks.task import Task
 
 Action = Real[Array, "*actions"]
+
+
+def features_of(task: Task, observation: Observation | Float[Array, " observation"]) -> Observed:
+    """What the network is given."""
+    if not task.plain_inputs:
+        return task.features(observation)
+    return others(observation, *task.hand_made) if isinstance(observation, Observation) else observation
 
 
 class Percept(NamedTuple):
@@ -33,7 +40,7 @@ class Percept(NamedTuple):
         return settled_observation(task.observation(self.readings, self.recall))
 
     def features(self, task: Task) -> Float[Array, " features"]:
-        return flat(task.features(self.observation(task)))
+        return flat(features_of(task, self.observation(task)))
 
     def answered(self, task: Task, action: Action) -> tuple[Recall, Command]:
         """The recall for the next step, and the command for an action."""
@@ -67,7 +74,7 @@ class FlightComputer(Controller):
         self, memory: Memory, observation: Observation | Float[Array, " observation"]
     ) -> tuple[Memory, Action]:
         """The network's new memory, and the action for an observation."""
-        memory, output = self.policy(memory, flat(self.task.features(observation)))
+        memory, output = self.policy(memory, flat(features_of(self.task, observation)))
         return memory, self.task.actions.from_output(output)
 
     def panels(self, memory: ComputerMemory, dynamics: dict[str, Scalar]) -> dict[str, Panel]:

@@ -11,7 +11,7 @@ from airschool.core.arrays import Command, Count, Recall, Scalar, Sensed, State
 from airschool.core.observation import flat
 from airschool.core.random import Random, Seed
 from airschool.core.trees import any_of, blank, select, settled
-from airschool.rollout.computer import Action, Percept
+from airschool.rollout.computer import Action, Percept, features_of
 from airschool.tasks.arrival import arrivals
 from airschool.tasks.task import Task
 
@@ -83,7 +83,7 @@ def sizes(task: Task) -> Sizes:
     def vectors(task: Task, seed: Seed) -> tuple[Float[Array, " _"], ...]:
         episode = start(task, seed)
         observation = perceive(task, episode).observation(task)
-        return flat(observation), flat(task.features(observation)), privileged(task, episode)
+        return flat(observation), flat(features_of(task, observation)), privileged(task, episode)
 
     return Sizes(*(vector.size for vector in jax.eval_shape(vectors, task, Seed())))
 

@@ -23,7 +23,7 @@ from airschool.core.errors import InputError
 from airschool.core.files import write_atomically
 from airschool.core.own_code import Origin
 from airschool.runs.checkpoint import Checkpoint, Progress
-from airschool.runs.migrations import FORMAT, settings_of_format_1
+from airschool.runs.migrations import FORMAT, present_settings
 
 PLAN = "sweep.json"  # A sweep's folder has this in place of run.json.
 MAX_DESCRIPTION_BYTES = 1_000_000
@@ -167,8 +167,7 @@ class Folder:
                 raise ValueError("it has no format number")
             if found <= FORMAT:
                 described = Description.model_validate(content)
-                if found == 1:
-                    described.settings = settings_of_format_1(described.settings)
+                described.settings = present_settings(described.settings, found)
                 return described
         raise InputError(
             f"The run {self.path} has format {found}, newer than the {FORMAT} that this airschool reads. "

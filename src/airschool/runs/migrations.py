@@ -47,8 +47,30 @@ _ADDED_SINCE: dict[str, dict[str, Any]] = {
 }
 
 
-def settings_of_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
+# A run without the key `network.features` has none of these either.
+_FIRST_NEURONS = {"network.spiking.reset": "subtract"}
+_FIRST_CAMERA = {
+    "task.camera.mismatch": 0.0,
+    "task.camera.cutoff": 0.0,
+    "task.camera.leak": 0.0,
+    "task.tracker.memory": 3.0,
+    "task.tracker.floor": 1.0,
+    "task.tracker.surround": 0.0,
+    "task.tracker.gate": 0.0,
+    "task.tracker.area": 5e-4,
+    "task.tracker.smoothing": 0.12,
+}
+
+
+def present_settings(settings: Mapping[str, Any], format: int) -> dict[str, Any]:
     """The same world and flight computer, in the present keys."""
+    settings = _with_imperfections(settings) if format == 1 else dict(settings)
+    if "network.features" in settings:
+        return settings
+    return _FIRST_NEURONS | (_FIRST_CAMERA if "task.camera.contrast" in settings else {}) | settings
+
+
+def _with_imperfections(settings: Mapping[str, Any]) -> dict[str, Any]:
     if not {"task.noise.attitude", "task.delay"} <= settings.keys():
         return dict(settings)
     added = {

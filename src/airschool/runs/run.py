@@ -13,13 +13,14 @@ import numpy as np
 
 from airschool.compiling import cache, compiler
 from airschool.config.config import Config, Table
-from airschool.config.resolving import resolve
+from airschool.config.resolving import resolve, usual_network
 from airschool.config.sources import LearnerLike, NetworkLike, TaskLike, Trusted
 from airschool.control.controller import Controller
 from airschool.core import settings as declarations
 from airschool.core.errors import InputError, TrainingError, shortage_explained
 from airschool.core.random import check_seed
 from airschool.export.pilot import Pilot
+from airschool.learners.learner import Learner
 from airschool.pictures import curves
 from airschool.rollout import evaluation
 from airschool.rollout.computer import FlightComputer
@@ -104,7 +105,7 @@ class Run:
             self._provenance = self._provenance._replace(changed=())
             computer = FlightComputer(task, driver.policy)
             result = comparison.run(computer, EPISODES, seed=0, metrics=self.metrics(CURVE_POINTS))
-            result["unfinished"] = None
+            result = self._beside_usual_network(result) | {"unfinished": None}
             try:
                 self._folder.save_result("evaluation", result | {"iterations": self.progress.iterations})
             except OSError as error:
@@ -149,7 +150,15 @@ class Run:
             result["warnings"].insert(
                 0, "The policy was trained for another vehicle. Train one for this vehicle."
             )
-        return result | {"unfinished": self.unfinished}
+        return self._beside_usual_network(result) | {"unfinished": self.unfinished}
+
+    def _beside_usual_network(self, result: dict[str, Any]) -> dict[str, Any]:
+        """A spiking network's work is set against that of the network that the task usually has."""
+        if "spikes" not in result["network"] or (usual := usual_network(self.config)).kind == "spiking":
+            return result
+        built = Learner.untrained(self.config.learner, self.config.task, usual, np.random.default_rng(0))
+        work = built.network.findings({})["multiply_adds"]
+        return result | {"network": result["network"] | {"mlp_multiply_adds": work}}
 
     def fly(
         self, seed: int = 0, settings: Table | None = None, vehicle: str | Path | None = None
@@ -183,7 +192,10 @@ class Run:
         result = None if self._provenance.changed or rescored else self._folder.result(name)
         if not result or result.get("iterations") != self.progress.iterations:
             return None
-        return result if wording.can_show(name, result) else None
+        if not wording.can_show(name, result):
+            return None
+        # Earlier releases set a spiking network against a larger one than the task needs.
+        return self._beside_usual_network(result) if name == "evaluation" else result
 
     def metrics(self, most: int | None = None) -> list[dict[str, float]]:
         """One row for each iteration up to the last checkpoint, or at most `most` rows spread evenly."""

@@ -91,9 +91,10 @@ def network(findings: Score) -> list[str]:
     if "spikes" in findings:
         lines.append(
             "Its {neurons} neurons fire {spikes:.1f} spikes a step ({firing_share:.1%}), for "
-            "{synaptic_operations:,.0f} synaptic operations. An MLP of its size does {mlp_multiply_adds:,} "
-            "multiply-adds."
+            "{synaptic_operations:,.0f} synaptic operations."
         )
+    if "mlp_multiply_adds" in findings:
+        lines.append("The task's default network does {mlp_multiply_adds:,} multiply-adds a step.")
     lines = [line.format(**findings) for line in lines]
     if "estimate_error" in findings:
         errors = (f"{name} {error:.2f}" for name, error in findings["estimate_error"].items())

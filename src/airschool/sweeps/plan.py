@@ -18,7 +18,7 @@ from airschool.core import settings
 from airschool.core.errors import InputError, unknown
 from airschool.core.own_code import Origin
 from airschool.rollout.evaluation import measure_names
-from airschool.runs.migrations import settings_of_format_1
+from airschool.runs.migrations import present_settings
 from airschool.vehicles import catalogue
 
 FORMAT = 2
@@ -80,7 +80,7 @@ class Plan(pydantic.BaseModel):
         """`sibling` holds the settings of a trial of format 1, which had other defaults than today's."""
         chosen = self.chosen(point, own)
         if sibling:
-            chosen = settings_of_format_1(self._shared(sibling, point) | chosen)
+            chosen = present_settings(self._shared(sibling, point) | chosen, 1)
         for key, value in chosen.items():
             if copies and isinstance(value, str) and value in self.files:
                 chosen[key] = str(copies / self.copy_of(value))

@@ -71,6 +71,7 @@ class DroneTask(Task):
     differentiable: ClassVar[bool] = True
     recipes: ClassVar[Recipes] = drone_recipes(iterations=1000, restart=0.1, slope_limit=5.0)
     traces: ClassVar[dict[str, tuple[str, ...]]] = TRACES
+    hand_made: ClassVar[tuple[str, ...]] = ("efforts", "drift")
 
     def __check_init__(self) -> None:
         if self.rate != USUAL_RATE and self.period != 1 / self.rate:
@@ -190,6 +191,8 @@ class DroneTask(Task):
         return self.drone.initial_recall()
 
     def observation(self, readings: Sensed, recall: Recall) -> Observation:
+        if self.plain_inputs:  # This leaves the error in heading, without its integral.
+            recall = recall | {"turn": 0.0}
         return self.drone.observation(readings, recall)
 
     def command(self, action: Float[Array, " actions"], readings: Sensed, recall: Recall) -> Vector:

@@ -61,6 +61,7 @@ class Goto(DroneTask):
     distance: float = setting(20.0, "The furthest target.", "m", ge=5, le=200)
     cruise: float = setting(5.0, "Speed that the reward asks for on the way.", "m/s", gt=0, le=50)
 
+    hand_made: ClassVar[tuple[str, ...]] = (*DroneTask.hand_made, "far_error")
     recipes: ClassVar[Recipes] = drone_recipes(iterations=1000, restart=0.1)
 
     def reset(self, random: Random) -> GotoState:

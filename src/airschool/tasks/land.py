@@ -62,6 +62,7 @@ class Land(DroneTask):
     soft_speed: float = setting(0.3, "The fastest touchdown that counts.", "m/s", gt=0, le=10)
 
     hold: ClassVar[float] = 0.0
+    hand_made: ClassVar[tuple[str, ...]] = (*DroneTask.hand_made, "level_error")
     recipes: ClassVar[Recipes] = drone_recipes(iterations=800, restart=0.05, slope_limit=5.0)
 
     def __check_init__(self) -> None:

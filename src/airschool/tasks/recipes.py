@@ -11,6 +11,9 @@ _SAMPLED = {"practice.reward.near": 2.0, "practice.reward.jitter": 0.05}
 # A policy rocks at the edge of what it was trained on, so it practises on more lag and delay than are scored.
 _MARGIN = {"practice.imperfections.spare_lag": 0.05, "practice.imperfections.spare_delay": 0.005}
 
+# The observation as it is, with only what can be done to any numbers.
+PLAIN = {"network.features": False, "network.scale_inputs": True, "network.whiten": True}
+
 USUAL_RATE = 100.0  # Hz, for which recipes are written
 _COUNTS_OF_STEPS, _FACTORS_FOR_A_STEP = ("window", "horizon"), ("fade", "discount", "trace")
 

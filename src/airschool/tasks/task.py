@@ -19,6 +19,7 @@ from airschool.core.measure import Measure
 from airschool.core.observation import Observed
 from airschool.core.random import Random
 from airschool.core.scene import Panel, Scene, Shape, rows
+from airschool.core.settings import aid
 from airschool.core.trees import numbers_by_path
 from airschool.nets.sets import Items
 
@@ -35,11 +36,13 @@ class Task(Configurable):
     hold: ClassVar[float] = 0.0  # s for which `at_goal` must have held when the episode ends
     goal_endings: ClassVar[tuple[str, ...]] = ()  # the endings that count as arriving; others are failures
     differentiable: ClassVar[bool] = False  # whether the rewards have a useful gradient in the actions
-    # Settings that suit each learner. The first is the default. An entry such as "ppo+spiking" is added to
-    # "ppo" for that kind of network, and "ppo+gpu" for `learner.device=gpu`.
+    # Settings that suit each learner. The first is the default. An entry such as "ppo+spiking" or
+    # "ppo+spiking+plain" is added to "ppo" when the user has chosen all that it names: see docs/hooks.md.
     recipes: ClassVar[Recipes] = {"ppo": {}}
     # Plots for the report: an axis label, and the columns on it. By default each column has its own.
     traces: ClassVar[dict[str, tuple[str, ...]]] = {}
+    hand_made: ClassVar[tuple[str, ...]] = ()  # the parts of the observation that `plain_inputs` leaves out
+    plain_inputs: bool = aid(False)  # A run sets it for `network.features=false`; `features` is then skipped.
 
     @property
     def time_limit(self) -> int:
@@ -121,6 +124,10 @@ class Task(Configurable):
 
     def items(self) -> Items | None:
         """For features and actions that belong to several things alike: what a `set` network needs."""
+        return None
+
+    def image(self) -> tuple[int, int] | None:
+        """The rows and columns of an image that the features begin with: what `network.channels` needs."""
         return None
 
     # Showing and comparing.

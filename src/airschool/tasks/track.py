@@ -89,6 +89,12 @@ class Track(DroneTask):
     route: Route | None = derived()  # read from the file
     latest_start: float = aid(0.0)  # s along that route
 
+    hand_made: ClassVar[tuple[str, ...]] = (
+        *DroneTask.hand_made,
+        "wanted_acceleration",
+        "target_jerk",
+        "push",
+    )
     recipes: ClassVar[Recipes] = drone_recipes(iterations=1500, restart=0.15, slope_limit=5.0)
     # A half turn takes a Crazyflie longer than the catch-up, but a policy must be able to make one.
     recipes["bptt"] |= {"practice.throw.heading": jnp.pi}

@@ -3,5 +3,6 @@
 FORMATS = {
     "c": "airschool.export.formats.c",
     "onnx": "airschool.export.formats.onnx",
+    "nir": "airschool.export.formats.nir.writer",
     "crazyflie": "airschool.export.formats.crazyflie.app",
 }

@@ -1,5 +1,6 @@
 """Fly a Crazyflie whose dynamics are unknown, and may change in flight (Cho et al., 2023)."""
 
+import copy
 import dataclasses
 from typing import ClassVar
 
@@ -111,15 +112,22 @@ class Adapt(DroneTask):
     )
     fault: FaultSettings = group(FaultSettings())
     rehearsed_faults: float = setting(0.5, "Share of training episodes given a fault.", ge=0, le=1)
+    easy_starts: float = setting(
+        0.0, "Share of starts that are drawn part of the way to a hover on the target.", ge=0, le=1
+    )
     motor_noise: float = setting(0.0025, "Added to each rotor's speed at each step.", ge=0, le=0.1)
     gyro_drift: float = setting(1.75e-4, "Added to the gyro's bias at each step.", "rad/s", ge=0, le=0.1)
     stray: float = setting(30.0, "Distance at which a flight is given up.", "m", gt=2, le=1e4)
+    approach: float = setting(0.0, "Paid for the speed towards the target.", "s/m", ge=0, le=1000)
     sparse: bool = setting(False, "Pay 1 for each step at the goal, and nothing else.")
 
     recipes: ClassVar[Recipes] = drone_recipes(iterations=2500, **_BPTT)
     recipes["bptt"] |= _RECURRENT
     recipes["extractor"] = recipe(iterations=2500, **{f"bptt.{key}": value for key, value in _BPTT.items()})
     recipes["extractor"] |= {"learner.bptt.envs": 64}
+    # From a throw it would never meet the reward, so most practice flights start nearer to the goal.
+    recipes["ppo+sparse"] = recipe(iterations=1200, repeat=2, discount=0.993, critic_widths=(64, 64))
+    recipes["ppo+sparse"] |= {"network.widths": (64, 64), "practice.easy_starts": 0.8}
 
     @property
     def differentiable(self) -> bool:  # type: ignore[override]
@@ -139,14 +147,18 @@ class Adapt(DroneTask):
         return dataclasses.replace(self, fault=dataclasses.replace(self.fault, kind=kind))
 
     def reset(self, random: Random) -> AdaptState:
+        position, angles, velocity, body_rate = (random.signed_vector() for _ in range(4))
+        easing = copy.copy(random).at(0)  # This leaves the other draws as they are.
+        hardness = jnp.where(easing.uniform() < self.easy_starts, easing.uniform(), 1.0)
         body = Body(
-            position=random.signed_vector(),
-            quaternion=Quaternion.from_euler_angles(*random.signed_vector() * (2 * jnp.pi)),
-            velocity=random.signed_vector(),
-            body_rate=random.signed_vector() * jnp.pi,
+            position=position * hardness,
+            quaternion=Quaternion.from_euler_angles(*angles * (2 * jnp.pi * hardness**3)),
+            velocity=velocity * hardness,
+            body_rate=body_rate * (jnp.pi * hardness),
         )
         fault = self.fault.draw(random, self.drone.vehicle.rotors)
-        drone = self.drone.reset(random, body, self.drone.stopped, self.drone.stopped)
+        speeds = self.drone.handling.hover_speeds * (1 - hardness**2)
+        drone = self.drone.reset(random, body, speeds, speeds)
         return AdaptState(drone=drone, time=0.0, fault=fault, gyro_bias=ZERO)
 
     def target(self, state: AdaptState) -> Target:
@@ -179,7 +191,8 @@ class Adapt(DroneTask):
     def rewards(self, before: AdaptState, command: Vector, after: AdaptState) -> dict[str, Scalar]:
         if self.sparse:
             return {"goal": jnp.where(self.at_goal(after), 1.0, 0.0)}
-        return super().rewards(before, command, after)
+        closing = (self.error(before).norm(0.01) - self.error(after).norm(0.01)) / self.period
+        return super().rewards(before, command, after) | {"approach": self.approach * closing}
 
     def measures(self, before: AdaptState, command: Vector, after: AdaptState) -> dict[str, Measure]:
         measures = super().measures(before, command, after)

@@ -152,6 +152,7 @@ class AdaptAny(DroneTask):
     hardship: dict[str, float] = derived()  # the level of each that `stress` adds to every design
 
     actions: ClassVar[Continuous] = Continuous(-np.ones(4), np.ones(4), np.full(4, 2 * NEUTRAL - 1), STEERING)
+    hand_made: ClassVar[tuple[str, ...]] = ("drift", "sizing")
     recipes: ClassVar[Recipes] = drone_recipes(
         iterations=4500, window=100, restart=0.17, learning_rate=0.012, slope_limit=4.0, fade=0.995
     )
@@ -269,7 +270,9 @@ class AdaptAny(DroneTask):
             }
         if (off_heading := self.drone.off_heading(readings)) is None or recall.turn is None:
             return observation
-        return observation | {"turn": onboard.heading_feature(off_heading, recall.turn)}
+        return observation | {
+            "turn": onboard.heading_feature(off_heading, 0.0 if self.plain_inputs else recall.turn)
+        }
 
     def command(self, action: Float[Array, " 4"], readings: Accelerations, recall: AdaptAnyRecall) -> Vector:
         speeds = super().command(action, readings, recall)

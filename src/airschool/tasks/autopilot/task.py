@@ -63,6 +63,14 @@ class Autopilot(AutopilotComputer):
         0.2, "Share of the episodes in which a motor dies, with six rotors or more.", ge=0, le=1
     )
 
+    hand_made: ClassVar[tuple[str, ...]] = (
+        *AutopilotComputer.hand_made,
+        "wanted_acceleration",
+        "target_jerk",
+        "push",
+        "velocity_lead",
+        "torque",
+    )
     recipes: ClassVar[Recipes] = drone_recipes(
         iterations=1200, quick_compile=True, window=100, restart=0.2, learning_rate=0.012, slope_limit=10.0
     )

@@ -102,6 +102,15 @@ class Course(Task):
         ),
         "ppo": recipe(iterations=1000, discount=0.93),
         **dict.fromkeys(("ddpg", "td3", "sac"), recipe(iterations=1500, discount=0.93, reward_limit=300.0)),
+        # Until it has turned to one heading, the network cannot tell which way a tilt will take it.
+        "ddpg+plain": {
+            "network.widths": (64, 64),
+            "network.activation": "relu",
+            "practice.rotation_cost": 0.2,
+            "learner.iterations": 4000,
+            "learner.reach": 2.0,
+            "learner.spread": 0.1,
+        },
         "hill-climb": recipe(iterations=1500),
         "es": recipe(),
     }

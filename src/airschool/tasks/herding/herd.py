@@ -16,15 +16,16 @@ from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.observation import Observation
 from airschool.core.random import Random
-from airschool.core.scene import GAP, Scene, Shape, rows
+from airschool.core.scene import Scene, Shape
 from airschool.core.settings import aid, setting
 from airschool.core.trees import select
 from airschool.core.vector import Vector
 from airschool.nets.sets import Items
-from airschool.tasks.herding import lookout
-from airschool.tasks.herding.arena import FLY, SIDE, TICK, Game, Order
+from airschool.tasks.herding import views
+from airschool.tasks.herding.arena import FLY, TICK, Game, Order
 from airschool.tasks.herding.herders import Greedy, Planner, value_field
 from airschool.tasks.herding.lookout import Awareness, Belief, Sight
+from airschool.tasks.herding.scenery import EDGES, marker
 from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Recipes, Task
 
@@ -122,7 +123,7 @@ class Herd(Task):
         return Discrete(3 * self.targets + len(WAYPOINTS) + 1)
 
     def items(self) -> Items:
-        return Items(self.targets, lookout.FEATURES, 3)
+        return Items(self.targets, views.PLAIN if self.plain_inputs else views.FORESEEN, 3)
 
     def practice(self) -> Self:
         return dataclasses.replace(self, opening=scattered_opening, aids=shaped_rewards)
@@ -167,7 +168,8 @@ class Herd(Task):
         return Awareness(sight, recall.given(sight))
 
     def observation(self, known: Awareness, recall: Belief) -> Observation:
-        return lookout.described(known.belief, known.sight, self.duration)
+        describe = views.plain if self.plain_inputs else views.foreseen
+        return describe(known.belief, known.sight, self.duration)
 
     def command(self, action: Int[Array, ""], known: Awareness, recall: Belief) -> Order:
         robot = jnp.minimum(action // 3, self.targets - 1)
@@ -207,17 +209,14 @@ class Herd(Task):
         playing, green, lost = (
             jnp.where(game.scores[:count, None] == score, position[:count], np.nan) for score in (0, 1, -1)
         )
-        cross = 0.25 * rows((-1, -1), (1, 1), GAP[:2], (-1, 1), (1, -1))
         shapes = (
-            Shape(rows((0, 0), (0, SIDE), GAP[:2], (SIDE, 0), (SIDE, SIDE))),
-            Shape(rows((0, SIDE), (SIDE, SIDE)), colour="green", width=5.0),
-            Shape(rows((0, 0), (SIDE, 0)), colour="red", width=5.0),
+            *EDGES,
             Shape(noses, width=1.5),
             Shape(position[count:], "dots", "yellow", 10.0),
             Shape(playing, "dots", "blue", 9.0),
             Shape(green, "dots", "green", 9.0),
             Shape(lost, "dots", "red", 9.0),
-            Shape(cross, colour="orange", width=3.0, anchor=game.drone.position.array()),
+            marker(game.drone.position),
         )
         return Scene(shapes, ("x (m)", "y (m)"))
 

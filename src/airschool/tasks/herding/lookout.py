@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,6 @@ from jax import Array
 from jaxtyping import Bool
 
 from airschool.core.arrays import Scalar
-from airschool.core.observation import Observation
 from airschool.core.trees import select
 from airschool.core.vector import Vector
 from airschool.tasks.herding.arena import (
@@ -23,15 +22,7 @@ from airschool.tasks.herding.arena import (
     Game,
     HerdingDrone,
 )
-from airschool.vehicles.ground_robots import CYCLE, LEG, SPEED, Courses, PerRobot
-
-FEATURES = 16  # for each robot
-OFFSET_SCALE, GAIN_SCALE = 0.15, 0.4  # 1/m
-WAIT_SCALE = 0.5  # 1/s
-SOON, STALE = 4.0, 40.0  # s, to a touch and since a sighting
-EDGE, POLE = 2.0, 1.25  # m, the distances at which each begins to matter
-
-Scaled = TypeVar("Scaled", Vector, Array)
+from airschool.vehicles.ground_robots import SPEED, Courses, PerRobot
 
 
 class Sight(NamedTuple):
@@ -120,46 +111,3 @@ class Outlook(NamedTuple):
                 pole = Vector(x, y) + Vector(y - SIDE / 2, SIDE / 2 - x).outer(seconds * (SPEED / CIRCLE))
                 nearest = jnp.minimum(nearest, (place - pole).norm())
         return Outlook(robots, to_reversal, arrival, nearest)
-
-
-def described(belief: Belief, sight: Sight, duration: float) -> Observation:
-    """`FEATURES` numbers for each robot, the first of which says whether it is there; then six more."""
-    outlook, drone = Outlook.of(belief, sight), sight.drone
-    # Each robot as it will be when a touch on it could take effect.
-    then, to_reversal = outlook.robots.later(outlook.arrival, outlook.to_reversal)
-    centre = then.centre(to_reversal)
-    reach = abs(then.heading) * (LEG / 2)
-    to_wrong_edge = jnp.minimum(SIDE / 2 - abs(centre.x - SIDE / 2) - reach.x, centre.y - reach.y)
-
-    def gain_from(touched: Courses) -> PerRobot:
-        return (touched.centre(to_reversal).y - centre.y) * GAIN_SCALE
-
-    each = Observation(
-        there=1.0,
-        offset=(outlook.robots.position - drone.position) * OFFSET_SCALE,
-        soon=jnp.exp(1 - outlook.arrival / SOON) * 2 - 1,
-        shuttle_centre=_centred(centre, SIDE),
-        y=_centred(then.position.y, SIDE),
-        heading=then.heading,
-        to_reversal=_centred(jnp.asarray(to_reversal), CYCLE),
-        gain_from_front=gain_from(then.reversed()),
-        gain_from_top=gain_from(then.tapped()),
-        near_wrong_edge=2 * jnp.exp(-jnp.maximum(to_wrong_edge, 0.0) / EDGE),
-        turning=then.wait * WAIT_SCALE,
-        near_pole=2 * jnp.maximum(POLE - outlook.pole, 0.0),
-        unseen=jnp.tanh(belief.age / STALE) * 2,
-    )
-    there = jnp.float32(belief.there)
-    return Observation(
-        robots=jnp.stack([column * there for column in jax.tree.leaves(each)], axis=-1),
-        drone_position=_centred(drone.position, SIDE),
-        to_reversal=outlook.to_reversal * (2 / CYCLE) - 1,
-        time_left=1 - 2 * sight.time / duration,
-        touching=drone.touching / TOUCH_TICKS,
-        strikes=1.0 * drone.strikes,
-    )
-
-
-def _centred(value: Scaled, span: float) -> Scaled:
-    """From between 0 and `span` to between -1.5 and 1.5."""
-    return value * (3 / span) - 1.5

@@ -1,5 +1,6 @@
 """Catch an evading ball that is seen only by an event camera."""
 
+import dataclasses
 from typing import ClassVar, Literal
 
 import equinox as eqx
@@ -30,13 +31,12 @@ from airschool.sensors.readings import BODY_RATE, QUATERNION, VELOCITY, DroneRea
 from airschool.tasks.baseline import Baseline
 from airschool.tasks.drone_task import Flight
 from airschool.tasks.landers.ball import Ball, Quarry
-from airschool.tasks.landers.spot import Spot
-from airschool.tasks.recipes import recipe
+from airschool.tasks.landers.recipes import PURSUIT_RECIPES
+from airschool.tasks.landers.spot import Spot, Tracker
 from airschool.tasks.task import Recipes, Task
 from airschool.vehicles.body import Body
 
 TOP_ACCELERATION = 8.0  # m/s², for an action of 1
-CLOSING = 3.5  # m/s, the speed of approach that the reward asks for
 ESCAPE = 10.0  # m
 
 TILT_SCALE, BEARING_SCALE, SIZE_SCALE = 2.0, 2.0, 2.0
@@ -60,11 +60,11 @@ class EventReadings(Readings):
 
 
 class Tracked(EventReadings):
-    spot: Spot  # where the events have added up to, with this step's taken in
+    spot: Spot | None  # where the events have added up to, with this step's taken in
 
 
 class PursuitRecall(Record):
-    spot: Spot
+    spot: Spot | None
     attitude_loop: GeometricMemory
 
 
@@ -72,13 +72,18 @@ class PursuitWeights(eqx.Module):
     approach: float = setting(
         1.0, "Cost of any relative velocity but a straight approach.", "s/m", ge=0, le=1000
     )
+    miss: float = setting(
+        0.0, "Cost of the offset at which it meets or passes the ball.", "1/m", ge=0, le=1e4
+    )
+    closing: float = setting(3.5, "The speed of that approach.", "m/s", gt=0, le=100)
     view: float = setting(4.0, "Cost of letting the ball near the edge of the image.", ge=0, le=1000)
     spin: float = setting(0.05, "Cost of the body rate.", "s/rad", ge=0, le=1000)
     catch: float = setting(100.0, "Paid for a catch. An escape costs ten times this.", ge=0, le=1e6)
 
 
 class Pursuit(Task):
-    """The action is a wanted acceleration in the world, which an attitude loop flies.
+    """The action is a wanted acceleration, which an attitude loop flies. It is in the inputs' frame: the
+    body's with `events`, and the world's with the tracker.
 
     Success is coming within 0.4 m of the ball's centre in 6 s, never having been 10 m from it.
     """
@@ -90,21 +95,17 @@ class Pursuit(Task):
     throw: Throw = group(Throw(position=0.0, velocity=0.5, tilt=0.15, body_rate=1.0))
     ball: Quarry = group(Quarry())
     camera: EventCamera = group(EventCamera())
-    inputs: Literal["spot", "pixels"] = setting(
-        "spot", "Give the network the events' centroid, or also every pixel.", role="policy"
+    tracker: Tracker = group(Tracker())
+    inputs: Literal["events", "spot", "pixels"] = setting(
+        "events", "Give the network the events; or the tracker's spot; or both.", role="policy"
     )
 
     period: ClassVar[float] = PERIOD
     actions: ClassVar[Continuous] = Continuous(-np.ones(3), np.ones(3), steering=np.eye(3) / 2)
     differentiable: ClassVar[bool] = True
     traces: ClassVar[dict[str, tuple[str, ...]]] = TRACES
-    recipes: ClassVar[Recipes] = {
-        "bptt": recipe(
-            iterations=2500, envs=32, window=60, restart=0.1, fade=0.98, learning_rate=0.005, slope_limit=5.0
-        ),
-        "ppo": recipe(iterations=1000, horizon=64, epochs=2, discount=0.985),
-        "bptt+spiking": {"network.widths": (64, 64)},
-    }
+    hand_made: ClassVar[tuple[str, ...]] = ("bearing", "bearing_rate", "spot_size")
+    recipes: ClassVar[Recipes] = PURSUIT_RECIPES
 
     def __check_init__(self) -> None:
         if self.drone.control != "motors":
@@ -113,20 +114,24 @@ class Pursuit(Task):
     def reset(self, random: Random) -> Chase:
         body = self.throw.draw(random, ZERO)
         ball = self.ball.start(random, body.position)
-        frame = self.camera.first(self.camera.brightness(body, ball.position, self.ball.radius))
-        return Chase(drone=self.drone.reset(random, body), ball=ball, frame=frame, time=0.0)
+        drone = self.drone.reset(random, body)
+        frame = self.camera.first(body, ball.position, self.ball.radius, random)
+        return Chase(drone=drone, ball=ball, frame=frame, time=0.0)
 
     def step(self, state: Chase, command: Vector, random: Random) -> Chase:
         drone = self.drone.step(state.drone, command, random)
         ball = self.ball.step(state.ball, drone.body.position, random, self.period)
-        body, centre, frame = jax.lax.stop_gradient((drone.body, ball.position, state.frame))
-        frame = self.camera.following(frame, self.camera.brightness(body, centre, self.ball.radius), random)
+        frame = self.camera.following(
+            state.frame, drone.body, ball.position, self.ball.radius, random, self.period
+        )
         return state | {"drone": drone, "ball": ball, "frame": frame, "time": state.time + self.period}
 
     def sense(self, state: Chase, random: Random) -> EventReadings:
         measured = self.drone.measure(state.drone, random)
         return EventReadings(
-            events=jax.lax.stop_gradient(state.frame.events),
+            events=state.frame.events
+            if self.inputs == "events"
+            else jax.lax.stop_gradient(state.frame.events),
             quaternion=measured.quaternion,
             velocity=measured.velocity,
             body_rate=measured.body_rate,
@@ -143,8 +148,14 @@ class Pursuit(Task):
         off_axis = 1 - after.body.quaternion.to_body(sight).z
         edge = 1 - np.cos(0.35 * self.camera.field_of_view)
         endings = self.endings(after)
+        was_closing = self.error(before).dot(before.body.velocity - before.ball.velocity) < 0
+        passes = endings["caught"] | (
+            was_closing & (closing.dot(sight) <= 0) & (self.error(after).norm() < 1)
+        )
+        miss = self.error(after).cross(closing / closing.norm(0.3)).norm(0.1)
         return {
-            "approach": -self.reward.approach * (closing - sight * CLOSING).norm(0.1),
+            "miss": -self.reward.miss * jnp.where(passes, miss, 0.0),
+            "approach": -self.reward.approach * (closing - sight * self.reward.closing).norm(0.1),
             "view": -self.reward.view * jnp.maximum(off_axis - edge, 0.0),
             "spin": -self.reward.spin * after.body.body_rate.norm(0.3),
             "catch": self.reward.catch * (1.0 * endings["caught"] - 10.0 * endings["strayed"]),
@@ -164,26 +175,43 @@ class Pursuit(Task):
         }
 
     def initial_recall(self) -> PursuitRecall:
-        spot = Spot(jnp.zeros(self.camera.resolution**2))
+        spot = None if self.inputs == "events" else Spot(jnp.zeros(self.camera.resolution**2))
         return PursuitRecall(spot=spot, attitude_loop=self.drone.baseline().initial_memory())
 
     def filter_readings(self, readings: EventReadings, recall: PursuitRecall) -> Tracked:
-        spot = recall.spot.following(self.camera, readings.events, readings.quaternion, self.period)
+        spot = recall.spot and self.tracker.following(
+            recall.spot, self.camera, readings.events, readings.quaternion, self.period
+        )
         return Tracked(**vars(readings), spot=spot)
 
     def observation(self, readings: Tracked, recall: PursuitRecall) -> Observation:
-        return Observation(
+        sensed = Observation(
             events=readings.events,
             quaternion=readings.quaternion,
             velocity=readings.velocity,
             body_rate=readings.body_rate,
-            bearing=readings.spot.bearing,
-            bearing_rate=readings.spot.drift,
-            spot_size=readings.spot.size,
         )
+        if not (spot := readings.spot):
+            return sensed
+        return sensed | {
+            "bearing": spot.bearing,
+            "bearing_rate": self.tracker.drift(spot),
+            "spot_size": spot.size,
+        }
 
     def features(self, observation: Observation) -> Observation:
-        """In the world frame, as the actions are."""
+        if self.inputs != "events":
+            return self._with_spot(observation)
+        to_body = observation.quaternion.to_body
+        return Observation(
+            events=observation.events,
+            tilt=to_body(UP)[:2] * TILT_SCALE,
+            velocity=to_body(observation.velocity) * VELOCITY_SCALE,
+            body_rate=observation.body_rate * RATE_SCALE,
+            **others(observation, "events", "quaternion", "velocity", "body_rate"),
+        )
+
+    def _with_spot(self, observation: Observation) -> Observation:
         attitude = observation.quaternion
         features = Observation(
             tilt=attitude.axes()[2][:2] * TILT_SCALE,
@@ -198,7 +226,10 @@ class Pursuit(Task):
         return features | others(observation, *vars(features), "events", "quaternion", "body_rate")
 
     def command(self, action: Float[Array, "3"], readings: Tracked, recall: PursuitRecall) -> Vector:
-        return self.steered(Vector(*jnp.unstack(action)) * TOP_ACCELERATION, readings, recall)
+        acceleration = Vector(*jnp.unstack(action))
+        if self.inputs == "events":
+            acceleration = readings.quaternion.to_world(acceleration).clip(-1.0, 1.0)
+        return self.steered(acceleration * TOP_ACCELERATION, readings, recall)
 
     def steered(self, acceleration: Vector, readings: Tracked, recall: PursuitRecall) -> Vector:
         """The motor command with which the attitude loop flies an acceleration."""
@@ -213,12 +244,15 @@ class Pursuit(Task):
             "attitude_loop": recall.attitude_loop._replace(rotor_speeds=speeds),
         }
 
+    def image(self) -> tuple[int, int] | None:
+        return (self.camera.resolution,) * 2 if self.inputs == "events" else None
+
     def privileged(self, state: Chase) -> Float[Array, "7"]:
         error = self.error(state)
         return Vector(*error, error.norm(), *(state.body.velocity - state.ball.velocity)).array()
 
     def baseline(self) -> Controller:
-        return Chaser(self)
+        return Navigator(dataclasses.replace(self, inputs="spot"))
 
     def columns(self, state: Chase, command: Vector) -> dict[str, Scalar]:
         return self.drone.columns(state.drone, command, state.ball.position)
@@ -232,15 +266,27 @@ class Pursuit(Task):
         return {"Events: ON is red and OFF is blue": Panel(image, "frames")}
 
 
-class Chaser(Baseline):
-    """The baseline: fly at the centroid of the events. Its three numbers were tuned by CMA-ES."""
+class Navigator(Baseline):
+    """The baseline: proportional navigation on the tracker's bearing, at a steady speed along it.
+
+    benchmarks/tune_pursuit.py found its numbers, and those of the tracker.
+    """
 
     task: Pursuit
-    speed: Scalar = 2.5  # m/s
-    sideways: Scalar = 2.12  # the level part of that velocity is stretched by this
-    gain: Scalar = 7.13  # 1/s, from an error in velocity to an acceleration
+    constant: Scalar = 0.66  # the navigation constant: it turns this many times as fast as the bearing
+    speed: Scalar = 3.4  # m/s
+    gain: Scalar = 2.6  # 1/s, from an error in that speed to an acceleration
+    homing: Scalar = 8.8  # 1/s, at which its velocity across the bearing is taken away
+    centring: Scalar = 10.1  # m/s², for each unit of the bearing's level part, to keep the ball in view
 
     def command(self, readings: Tracked, recall: PursuitRecall) -> Vector:
-        velocity = readings.spot.bearing * Vector(self.sideways, self.sideways, 1.0) * self.speed
-        wanted = ((velocity - readings.velocity) * self.gain).clip(-TOP_ACCELERATION, TOP_ACCELERATION)
-        return self.task.steered(wanted, readings, recall)
+        assert readings.spot
+        bearing, turning = readings.spot.bearing, self.task.tracker.drift(readings.spot)
+        closing = readings.velocity.dot(bearing)
+        wanted = (
+            turning * (self.constant * self.speed)
+            + bearing * (self.gain * (self.speed - closing))
+            - (readings.velocity - bearing * closing) * self.homing
+            + Vector(bearing.x, bearing.y, 0.0) * self.centring
+        )
+        return self.task.steered(wanted.clip(-TOP_ACCELERATION, TOP_ACCELERATION), readings, recall)

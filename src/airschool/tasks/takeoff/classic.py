@@ -20,7 +20,7 @@ from airschool.core.random import Random
 from airschool.core.scene import Scene, rows
 from airschool.core.settings import aid
 from airschool.core.vector import Vector
-from airschool.tasks.recipes import recipe
+from airschool.tasks.recipes import PLAIN, recipe
 from airschool.tasks.task import Recipes, Task
 from airschool.vehicles import outlines
 
@@ -55,8 +55,8 @@ class TakeoffClassic(Task):
     period: ClassVar[float] = 1.0
     duration: ClassVar[float] = 1001.0
     recipes: ClassVar[Recipes] = {
-        "ppo": recipe(iterations=400, discount=1.0, entropy=0.01),
-        "dqn": recipe(discount=1.0),
+        "ppo": recipe(iterations=400, discount=1.0, entropy=0.01) | PLAIN,
+        "dqn": recipe(discount=1.0) | PLAIN,
     }
 
     def reset(self, random: Random) -> Plane:
@@ -107,7 +107,7 @@ class TakeoffClassic(Task):
         return Observation(x=jnp.floor(plane.x), z=jnp.floor(plane.z), vx=plane.vx, vz=plane.vz)
 
     def features(self, observation: Observation) -> Observation:
-        """The first and last are centred on where, and how fast, a good schedule lifts off."""
+        """Only with `network.features=true`: two of them are centred on a good schedule's lift-off."""
         return Observation(
             near_liftoff=jnp.tanh((observation.x - 1300) / 300),
             height=observation.z / 10,

@@ -93,6 +93,7 @@ class Takeoff(Task):
         "bptt": recipe(iterations=1500, envs=32, window=300, restart=0.0, fade=1.0, learning_rate=0.003),
         "ppo": recipe(iterations=500, repeat=2, horizon=64, discount=1.0, entropy=0.002)
         | {"practice.margin": 0.03},
+        "ppo+discrete": {"learner.iterations": 1000, "practice.margin": 0.012},
         "dqn": recipe(iterations=3000, repeat=2, discount=0.999)
         | {"task.control": "discrete", "practice.margin": 0.03},
     }

@@ -1,0 +1,1 @@
+"""Spiking policies in NIR, the exchange format of neuromorphic simulators and chips."""
