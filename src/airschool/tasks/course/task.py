@@ -106,8 +106,10 @@ class Course(Task):
         "ddpg+plain": {
             "network.widths": (64, 64),
             "network.activation": "relu",
-            "practice.rotation_cost": 0.2,
-            "learner.iterations": 4000,
+            "practice.rotation_cost": 0.4,
+            "learner.iterations": 6000,
+            "learner.discount": 0.96,
+            "learner.capacity": 500_000,
             "learner.reach": 2.0,
             "learner.spread": 0.1,
         },

@@ -44,6 +44,9 @@ PURSUIT_RECIPES: Recipes = {
     "bptt+spot": _TRACKING,
     "bptt+pixels": _TRACKING,
     "bptt+spiking": {
+        "learner.learning_rate": 0.016,
+        "practice.reward.closing": 3.4,
+        "practice.reward.miss": 200.0,
         "network.widths": (128, 64),
         "network.spiking.leak": 0.8,
         "network.spiking.learn_leak": True,
