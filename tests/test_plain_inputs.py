@@ -15,11 +15,15 @@ PLAIN = {"network.features": False}
 
 @pytest.mark.parametrize("name", TASKS)
 def test_no_task_makes_features_in_training_or_in_scoring(name, monkeypatch):
-    monkeypatch.setattr(type(make_config(name).task), "features", lambda *_: pytest.fail("features were made"))
+    monkeypatch.setattr(
+        type(make_config(name).task), "features", lambda *_: pytest.fail("features were made")
+    )
     config = make_config(name, PLAIN)
     sizes = episodes.sizes(config.task)
     assert sizes == episodes.sizes(config.practice) and sizes.features <= sizes.observation
-    assert (sizes.features < sizes.observation) == (bool(config.task.hand_made) and name not in ("adapt", "pursuit"))
+    assert (sizes.features < sizes.observation) == (
+        bool(config.task.hand_made) and name not in ("adapt", "pursuit")
+    )
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from airschool.rollout.fleet import collect, empty_fleet
     from airschool.rollout.trials import try_out
     from airschool.runs.distilling import distill
+    from airschool.runs.firmware import sitl
     from airschool.runs.run import Run, load, train
     from airschool.sensors.readings import Noise, Target
     from airschool.sweeps.study import resume_sweep, sweep
@@ -82,6 +83,7 @@ _PUBLIC = {
     "rollout.fleet": ["collect", "empty_fleet"],
     "rollout.trials": ["try_out"],
     "runs.distilling": ["distill"],
+    "runs.firmware": ["sitl"],
     "runs.run": ["Run", "load", "train"],
     "sensors.readings": ["Noise", "Target"],
     "sweeps.study": ["resume_sweep", "sweep"],
@@ -113,6 +115,8 @@ __all__ = [*_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "frames":
+        return importlib.import_module("airschool.frames")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'airschool' has no attribute {name!r}")
     return getattr(importlib.import_module(f"airschool.{_MODULE_OF[name]}"), name)

@@ -12,7 +12,7 @@
 typedef struct { float x, y, z; } Axis3f;
 typedef struct { float x, y, z, w; } quaternion_t; /* w comes last, as in the firmware */
 typedef struct { float roll, pitch, yaw; } attitude_t; /* degrees, and pitch is positive nose up */
-typedef struct { Axis3f gyro; } sensorData_t; /* degrees a second */
+typedef struct { Axis3f gyro, acc; } sensorData_t; /* degrees a second, and g */
 typedef struct { Axis3f position, velocity; quaternion_t attitudeQuaternion; attitude_t attitude; } state_t;
 typedef struct { int32_t list[4]; } motors_thrust_uncapped_t;
 typedef struct { float ki, integ; } PidObject;
@@ -48,7 +48,7 @@ void powerDistribution(const control_t *, motors_thrust_uncapped_t *);
 int controllerGetType(void);
 paramVarId_t paramGetVarId(const char *group, const char *name);
 void paramSetInt(paramVarId_t, int value);
-void vTaskDelay(int ticks);
+void (vTaskDelay)(int ticks);
 void console(const char *format, ...);
 
 void appMain(void);

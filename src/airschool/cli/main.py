@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from airschool.cli import outputs, printing, streams, sweeps, vehicles
+from airschool.cli import firmware, outputs, printing, streams, sweeps, vehicles
 from airschool.cli.options import (
     AcceptChanges,
     AsJson,
@@ -30,6 +30,7 @@ from airschool.cli.options import (
     TaskName,
     VehicleName,
     WorkerCount,
+    open_from,
     parse,
 )
 from airschool.compiling import cache
@@ -97,7 +98,7 @@ def resume(
     elif workers or cluster:
         raise InputError(f"--workers and --cluster are for a sweep, and {run} is not one.")
     else:
-        _train(_opened(run, task, learner, network, accept_changes))
+        _train(open_from(run, task, learner, network, accept_changes))
 
 
 app.command()(sweeps.sweep)
@@ -116,7 +117,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score the policy and the baseline on the same unseen episodes."""
-    opened = _opened(run, task, learner, network)
+    opened = open_from(run, task, learner, network)
     with printing.progress_of_episodes() as watch:
         result = opened.evaluate(episodes, seed, parse(changes), watch, vehicle)
     if as_json:
@@ -140,7 +141,7 @@ def fly(
     changes: Changes = None,
 ) -> None:
     """Fly one episode, and show or save it."""
-    opened = _opened(run, task, learner, network)
+    opened = open_from(run, task, learner, network)
     for file in filter(None, (csv_file, gif_file)):
         outputs.refuse_taken(file)
     flight = opened.record(seed, parse(changes), vehicle)
@@ -171,7 +172,7 @@ def report(
     """Write one offline page: the verdict, learning curves, replays, traces and settings."""
     from airschool.report.page import is_report, render
 
-    opened = [_opened(run, task, learner, network) for run in dict.fromkeys(runs)]
+    opened = [open_from(run, task, learner, network) for run in dict.fromkeys(runs)]
     out = out or (runs[0] / "report.html" if len(opened) == 1 else Path("comparison.html"))
     if not (os.path.isfile(out) and is_report(out)):  # noqa: PTH113
         outputs.refuse_taken(out)
@@ -188,7 +189,7 @@ def stress(
     as_json: AsJson = False,
 ) -> None:
     """Find how much delay, lag, vibration, noise, wind, extra mass and loss of thrust the policy bears."""
-    result = _opened(run, task, learner, network).stress(vehicle)
+    result = open_from(run, task, learner, network).stress(vehicle)
     if as_json:
         print(json.dumps(result))
     else:
@@ -210,7 +211,7 @@ def distill(
     """Train a student with a quarter of a policy's weights, or with --set network.widths=…"""
     from airschool.runs.distilling import student_of
 
-    teacher = _opened(run, task, learner, network, accept_changes)
+    teacher = open_from(run, task, learner, network, accept_changes)
     _train(student_of(teacher, out, parse(changes), seed), teacher)
 
 
@@ -228,11 +229,14 @@ def export(
     network: OwnNetwork = None,
     accept_changes: AcceptChanges = False,
 ) -> None:
-    """Write the policy as C, ONNX, NIR or a Crazyflie app. Each is run, and written only if it is right."""
-    opened = _opened(run, task, learner, network, accept_changes)
+    """Write the policy as C, ONNX or NIR, or for firmware. Each is run, and written only if it is right."""
+    opened = open_from(run, task, learner, network, accept_changes)
     made = opened.export(format, out, int8=int8, observation=observation)
     printing.unfinished({"unfinished": opened.unfinished})
     printing.exported(made, out)
+
+
+app.command()(firmware.sitl)
 
 
 @app.command()
@@ -244,7 +248,7 @@ def tensorboard(
 
     printing.say(
         "View them with: tensorboard --logdir "
-        f"{shlex.quote(str(write(_opened(run, task, learner, network))))}"
+        f"{shlex.quote(str(write(open_from(run, task, learner, network))))}"
     )
 
 
@@ -266,21 +270,6 @@ def show_cache(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")]
     if clear:
         cache.clear()
     print(cache.location())
-
-
-def _opened(
-    run: Path,
-    task: str | None,
-    learner: list[str] | None,
-    network: list[str] | None,
-    accept_changes: bool = False,
-) -> "Run":
-    from airschool.config.sources import Trusted
-    from airschool.runs.run import open_run
-
-    return open_run(
-        run, Trusted({"task": [task], "learner": learner or [], "network": network or []}), accept_changes
-    )
 
 
 def _train(run: "Run", teacher: "Run | None" = None) -> None:

@@ -2,11 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from airschool.core.errors import InputError
+
+if TYPE_CHECKING:
+    from airschool.runs.run import Run
 
 TaskName = Annotated[
     str, typer.Argument(metavar="TASK", help="A name from `airschool list`, or FILE.py:CLASS.")
@@ -43,6 +46,21 @@ WorkerCount = Annotated[
 ClusterAddress = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run a sweep's trials on.")
 ]
+
+
+def open_from(
+    run: Path,
+    task: str | None,
+    learner: list[str] | None,
+    network: list[str] | None,
+    accept_changes: bool = False,
+) -> "Run":
+    from airschool.config.sources import Trusted
+    from airschool.runs.run import open_run
+
+    return open_run(
+        run, Trusted({"task": [task], "learner": learner or [], "network": network or []}), accept_changes
+    )
 
 
 def parse(changes: list[str] | None) -> dict[str, Any]:

@@ -26,15 +26,22 @@ def export(
     observation: bool = False,
 ) -> Export:
     """Writes into `out`, which must be new or empty."""
-    if format.lower() not in FORMATS:
-        raise unknown("format", format, FORMATS)
-    if os.path.lexists(out) and not (out.is_dir() and not any(out.iterdir())):
-        raise InputError(f"{out} already exists, and is never overwritten. Choose another folder.")
+    check(format, out, int8)
     made = importlib.import_module(FORMATS[format.lower()]).export(
         job_for(computer, about, int8, observation)
     )
     _write(out, made.files)
     return made
+
+
+def check(format: str, out: Path, int8: bool) -> None:
+    """What can be refused before any work is done."""
+    if format.lower() not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    if int8 and format.lower() in ("nir", "px4-raptor"):
+        raise InputError(f"The format {format} keeps its weights as real numbers. Leave --int8 out.")
+    if os.path.lexists(out) and not (out.is_dir() and not any(out.iterdir())):
+        raise InputError(f"{out} already exists, and is never overwritten. Choose another folder.")
 
 
 def job_for(computer: FlightComputer, about: str, int8: bool = False, observation: bool = False) -> Job:

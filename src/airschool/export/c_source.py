@@ -51,7 +51,7 @@ def source(step: Step, about: str, int8: bool) -> CSource:
         "step": step,
         "code": code,
         "period": step.task.period,
-        "meaning": _meaning(step),
+        "meaning": meaning(step),
         "inputs": [*zip(*(sample.inputs[name] for name in step.inputs), strict=True)],
         "commands": sample.commands,
     }
@@ -62,7 +62,8 @@ def source(step: Step, about: str, int8: bool) -> CSource:
     return CSource(files, code)
 
 
-def _meaning(step: Step) -> str:
+def meaning(step: Step) -> str:
+    """Of the command."""
     task = step.task
     if not step.by_name:
         kind = "whole numbers" if isinstance(task.actions, Discrete) else "numbers"

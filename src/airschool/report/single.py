@@ -7,7 +7,7 @@ from airschool.control.controller import Controller
 from airschool.core import tables
 from airschool.pictures import curves
 from airschool.pictures.charts import Chart, Series
-from airschool.report import diagram, plots, replay
+from airschool.report import diagram, firmware, plots, replay
 from airschool.rollout.computer import FlightComputer
 from airschool.runs.run import CURVE_POINTS, Run, recorded
 from airschool.scoring import wording
@@ -79,7 +79,7 @@ def _results(run: Run) -> list[Section]:
         sections.append({"title": "Maps", "plots": [plots.plane(*each) for each in maps.items()]})
     if task.stresses():
         sections.append({"title": "Robustness"} | _margins(run.kept("stress")))
-    return sections
+    return sections + firmware.sections(run)
 
 
 def _flights(run: Run, policy: FlightComputer, result: dict[str, Any]) -> list[Section]:

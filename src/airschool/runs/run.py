@@ -7,7 +7,7 @@ import io
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -178,15 +178,20 @@ class Run:
         """How much of each hardship the policy and the baseline bear. On its own vehicle, that is kept."""
         result = stress.margins(self.config.flying(vehicle).task, self.controller())
         result |= {"iterations": self.progress.iterations, "unfinished": self.unfinished}
-        if not self._provenance.changed and not vehicle:
-            try:
-                self._folder.save_result("stress", result)
-            except OSError as error:  # A run that cannot be written to can still be tested.
-                warnings.warn(f"The result is not kept in {self.path}: {error.strerror}.", stacklevel=2)
+        if not vehicle:
+            self.keep("stress", result)
         return result
 
-    def kept(self, name: Literal["evaluation", "stress"]) -> dict[str, Any] | None:
-        """What the end of training, or `stress`, found for the present policy and task."""
+    def keep(self, name: str, result: dict[str, Any]) -> None:
+        """For the report. A run that cannot be written to can still be tested."""
+        try:
+            if not self._provenance.changed:
+                self._folder.save_result(name, result)
+        except OSError as error:
+            warnings.warn(f"The result is not kept in {self.path}: {error.strerror}.", stacklevel=3)
+
+    def kept(self, name: str) -> dict[str, Any] | None:
+        """What the "evaluation" after training, `stress` or `sitl` found for this policy and task."""
         # Format 1 was scored on another curve through the points of a path's file.
         rescored = self._folder.task_files() and self._folder.description().format == 1
         result = None if self._provenance.changed or rescored else self._folder.result(name)
@@ -250,11 +255,18 @@ class Run:
     ) -> Export:
         """Write the policy into the new or empty folder `out`, as `airschool export` does."""
         from airschool.export import bundle
+        from airschool.runs import raptor
 
         self.require_unchanged("exported")
         about = self.config.about + (", unfinished" if self.unfinished else "")
+        out = Path(out).expanduser()
+        bundle.check(format, out, int8)
+        computer, scores = (
+            raptor.student_of(self) if format.lower() == "px4-raptor" else (self.controller(), None)
+        )
         with cache.in_use():
-            return bundle.export(self.controller(), about, format, Path(out).expanduser(), int8, observation)
+            made = bundle.export(computer, about, format, out, int8, observation)
+        return made._replace(scores=scores or made.scores)
 
     def require_unchanged(self, done: str) -> None:
         if self._provenance.changed and not self._provenance.accepted:

@@ -125,9 +125,41 @@ def margins(result: Score) -> list[list[str]]:
     ]
 
 
+def firmware_table(result: Score) -> list[list[str]]:
+    """One flight of `sitl` by the policy, and one by the firmware's own controller."""
+    scores = result["policy"], result["baseline"]
+    rows = [
+        ["one simulated flight each", "policy", "PX4's own" if result["firmware"] == "px4" else "stock PID"]
+    ]
+    rows += [
+        [label(name, unit), *(number(each[name]) for each in scores)]
+        for name, unit in result["units"].items()
+    ]
+    return rows + [
+        [name, *(each[name] for each in scores)] for name in ("modes", "ending") if name in scores[0]
+    ]
+
+
+def firmware_notes(result: Score) -> list[str]:
+    source = "motion capture" if result["positioning"] == "mocap" else "satellites"
+    lines = [
+        f"The firmware's estimator had {source}, and errors are against its estimate unless they are called "
+        "true. Its controller has its stock gains. Nothing here has flown on real hardware."
+    ]
+    if result["raptor"]:
+        lines.append(f"The policy is {result['raptor']}, in mc_raptor.")
+    if result["settings"]:
+        lines.append(f"It was flown with {', '.join(map('='.join, result['settings'].items()))}.")
+    if result["fault"]:
+        lines.append(f"In a hover, {result['fault']}.")
+    return lines
+
+
 def can_show(name: str, result: Score) -> bool:
-    """Whether an "evaluation" or a "stress" that was read from a file is whole."""
+    """Whether a result that was read from a file is whole."""
     try:
+        if name.startswith("sitl"):
+            return bool(firmware_table(result) and firmware_notes(result))
         if name == "stress":
             return bool(margins(result))
         shown = verdict(result), table(result, intervals=True), network(result["network"])

@@ -5,4 +5,6 @@ FORMATS = {
     "onnx": "airschool.export.formats.onnx",
     "nir": "airschool.export.formats.nir.writer",
     "crazyflie": "airschool.export.formats.crazyflie.app",
+    "px4": "airschool.export.formats.px4.module",
+    "px4-raptor": "airschool.export.formats.px4.raptor",
 }

@@ -9,6 +9,7 @@ from jax import Array
 
 from airschool.core.errors import AirschoolError, InputError
 from airschool.export import graph, verifying
+from airschool.export.c_source import meaning
 from airschool.export.inputs import Arrays
 from airschool.export.job import Export, Job
 from airschool.export.onnx_writer import FLOAT, Writer
@@ -66,9 +67,11 @@ def model(step: Step, about: str, int8: bool) -> bytes:
         f"{about}. Run it every {step.task.period} s.",
     )
     opsets = [helper.make_opsetid("", OPSET)]
-    return helper.make_model(
-        whole, producer_name="airschool", opset_imports=opsets, ir_version=8
-    ).SerializeToString()
+    made = helper.make_model(whole, producer_name="airschool", opset_imports=opsets, ir_version=8)
+    helper.set_model_props(
+        made, {"command": meaning(step).replace("\n *", "\n"), "period": str(step.task.period)}
+    )
+    return made.SerializeToString()
 
 
 def check(content: bytes, step: Step) -> int:

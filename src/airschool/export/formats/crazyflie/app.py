@@ -2,28 +2,38 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from airschool.compiling import compiler
+import numpy as np
+from jaxtyping import Float
+
 from airschool.core.errors import InputError
-from airschool.export import budget
+from airschool.export import budget, handover
 from airschool.export.c_source import plain, templates
+from airschool.export.flightworthy import require_success, success_rate
 from airschool.export.formats import c
-from airschool.export.formats.crazyflie.boards import BOARDS, THRUST_ERROR, boards_for, drone_task
-from airschool.export.formats.crazyflie.handover import AIRBORNE, Start, starts_for
+from airschool.export.formats.crazyflie.boards import BOARDS, THRUST_ERROR, Board, boards_for, drone_task
 from airschool.export.job import Export, Job
 from airschool.export.step import Step
-from airschool.rollout import evaluation
 from airschool.tasks.adaptive.adapt_any import AdaptAny
+from airschool.vehicles.multirotor import Multirotor
 
 APP_CONFIG = "CONTROLLER_OOT=y", "APP_ENABLE=y", "APP_PRIORITY=1", "APP_STACKSIZE=300"
-LEAST_SUCCESS, EPISODES = 0.8, 500
+
+
+class BoardStart(NamedTuple):
+    """How the policy takes over on one board."""
+
+    board: Board
+    speeds: Float[np.ndarray, " rotors"]
+    memory: Float[np.ndarray, " memory"]
 
 
 def export(job: Job) -> Export:
     vehicles = boards_for(job.step)
     made = c.export(job)
     require_room(made.budget)
-    require_success(made.scores["export"]["success_rate"] if made.scores else _success_rate(job))
+    require_success(success_rate(job, made))
     starts = starts_for(job.step, vehicles)
     app = {name: text.encode() for name, text in app_files(job.step, starts, job.about).items()}
     return made._replace(
@@ -41,15 +51,13 @@ def require_room(lines: Sequence[budget.Line]) -> None:
             )
 
 
-def require_success(rate: float) -> None:
-    if rate < LEAST_SUCCESS:
-        raise InputError(
-            f"The policy succeeds in only {rate:.1%} of simulated episodes, and firmware is written for "
-            f"{LEAST_SUCCESS:.0%} or more. Train it for longer, or export it with --format c."
-        )
+def starts_for(step: Step, vehicles: Sequence[tuple[Board, Multirotor]]) -> list[BoardStart]:
+    """For each board on which the policy can take over from a hover. Raises if there are none."""
+    found = handover.starts_for(step, [vehicle for _, vehicle in vehicles])
+    return [BoardStart(vehicles[place][0], speeds, memory) for place, speeds, memory in found]
 
 
-def app_files(step: Step, starts: Sequence[Start], about: str) -> dict[str, str]:
+def app_files(step: Step, starts: Sequence[BoardStart], about: str) -> dict[str, str]:
     task = drone_task(step)
     vehicle = task.drone.vehicle
     values = {
@@ -60,7 +68,7 @@ def app_files(step: Step, starts: Sequence[Start], about: str) -> dict[str, str]
         "least_millinewtons": math.ceil(1000 * sum(vehicle.thrust_curve) / (1 + THRUST_ERROR)),
         "ticks": round(task.period * 1000),
         "mass": vehicle.mass,
-        "airborne": AIRBORNE,
+        "airborne": handover.AIRBORNE,
         "frame": budget.STACK - budget.MATHS_STACK,
     }
     sources = {
@@ -80,14 +88,7 @@ def app_files(step: Step, starts: Sequence[Start], about: str) -> dict[str, str]
     }
 
 
-def _success_rate(job: Job) -> float:
-    """For a machine with no C compiler, on which the export was not flown."""
-    task, computer = job.step.task, job.step.interface.computer
-    episodes = compiler.jit(evaluation.begin, "none")(task, evaluation.seeds(0, EPISODES))
-    return float(compiler.jit(evaluation.fly, "least")(task, computer, episodes).success.mean())
-
-
-def _names(starts: Sequence[Start]) -> str:
+def _names(starts: Sequence[BoardStart]) -> str:
     return (
         "a Crazyflie 2.x" if len(starts) == len(BOARDS) else " or ".join(each.board.name for each in starts)
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from airschool.core import tables
 from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError
+from airschool.export.flightworthy import QUADROTOR_X, onboard_task
 from airschool.export.step import Step
 from airschool.tasks.adaptive.adapt import Ranges
 from airschool.tasks.adaptive.adapt_any import AdaptAny
@@ -16,9 +17,6 @@ from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 
-INPUTS = ["position", "quaternion", "velocity", "body_rate", "target", "target_velocity", "target_heading"]
-# The signs of x, y and the yaw torque, for M1 to M4.
-LAYOUT = [[1, -1, -1, 1], [-1, -1, 1, 1], [-1, 1, -1, 1]]
 MASSES = 0.02, 0.06  # kg: every Crazyflie 2.x, with room for decks
 THRUST_ERROR = 0.15  # the share by which a policy's full thrust may differ from its board's
 
@@ -113,19 +111,9 @@ def boards_for(step: Step) -> list[tuple[Board, Multirotor]]:
 
 def drone_task(step: Step) -> DroneTask:
     """Refuses a policy that cannot be wired to the firmware."""
-    task = step.task
-    if not isinstance(task, DroneTask) or [name for name in step.inputs if name != "velocity_only"] != INPUTS:
-        raise InputError(
-            "This policy needs inputs that a Crazyflie's firmware does not have: that "
-            "gives a state and a setpoint. Export it with --format c, or train a task such as hover."
-        )
-    if task.drone.control == "offboard":
-        raise InputError(
-            "An offboard policy runs on another computer, and sends its thrust and rates by radio. Export it "
-            "with --format c or onnx. For the app, train with task.control=motors or rates."
-        )
+    task = onboard_task(step, "a Crazyflie's firmware")
     vehicle = task.drone.vehicle
-    if vehicle.layout() != LAYOUT:
+    if vehicle.layout() != QUADROTOR_X:
         raise InputError(
             "The policy's rotors are not a Crazyflie's: front right (anticlockwise), rear right, rear left "
             "and front left. Train with --vehicle crazyflie."

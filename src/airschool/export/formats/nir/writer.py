@@ -81,8 +81,6 @@ def _exportable(job: Job) -> Spiking:
             "This policy's neurons subtract their threshold, and NIR's reset to zero. Train it again, or "
             "copy it with `airschool distill RUN --set network.spiking.reset=zero`."
         )
-    if job.int8:
-        raise InputError("NIR keeps its weights as real numbers. Leave --int8 out.")
     if not importlib.util.find_spec("nir"):
         raise InputError("This needs the nir extra. In a clone: pip install '.[nir]'")
     return network

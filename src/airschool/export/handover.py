@@ -17,7 +17,6 @@ from airschool.core.random import Random, Seed
 from airschool.core.rotation import Quaternion
 from airschool.core.trees import settled
 from airschool.core.vector import UP, ZERO, Vector
-from airschool.export.formats.crazyflie.boards import Board
 from airschool.export.step import Step
 from airschool.rollout import evaluation
 from airschool.sensors.readings import Noise
@@ -31,15 +30,15 @@ TRIALS, TRIAL_TIME = 16, 5.0
 
 
 class Start(NamedTuple):
-    """How the policy takes over on one board."""
+    """How the policy takes over on one vehicle."""
 
-    board: Board
+    place: int  # of that vehicle, among those that were tried
     speeds: Float[np.ndarray, " rotors"]  # at which it expects to hover
     memory: Float[np.ndarray, " memory"]
 
 
-def starts_for(step: Step, vehicles: Sequence[tuple[Board, Multirotor]]) -> list[Start]:
-    """For each board on which the policy can take over from a hover. Raises if there are none.
+def starts_for(step: Step, vehicles: Sequence[Multirotor]) -> list[Start]:
+    """For each vehicle on which the policy can take over from a hover. Raises if there are none.
 
     A fresh memory may mean stopped rotors or an unknown vehicle, so the policy is given the one that it
     has in a hover. The fresh one is kept where that fails, as it does for a memory that holds a place.
@@ -47,20 +46,20 @@ def starts_for(step: Step, vehicles: Sequence[tuple[Board, Multirotor]]) -> list
     fly = compiler.jit(jax.vmap(functools.partial(_hover, step), (None, None, None, 0, None)), "none")
     seeds = evaluation.seeds(0, TRIALS)
     starts, nearest = [], math.inf
-    for board, vehicle in vehicles:
+    for place, vehicle in enumerate(vehicles):
         speeds = np.array(Handling.of(vehicle).hover_speeds.parts, np.float32)
         hovering = np.asarray(fly(vehicle, speeds, step.fresh, seeds, 0.0)[0])[0]
         for memory in hovering, step.fresh:
             furthest = float(np.max(fly(vehicle, speeds, memory, seeds, 1.0)[1]))
             nearest = min(nearest, furthest)
             if furthest <= HOLDS:
-                starts.append(Start(board, speeds, memory))
+                starts.append(Start(place, speeds, memory))
                 break
     if not starts:
         raise InputError(
             f"The policy cannot take over from a hover: in the simulator it went {nearest:.2f} m from the "
-            f"setpoint, and {HOLDS} m is allowed. The app needs one that holds a setpoint anywhere in a room "
-            "by giving rotor speeds. Train a task such as hover, or export it with --format c."
+            f"setpoint, and {HOLDS} m is allowed. Firmware needs one that holds a setpoint anywhere in a "
+            "room by giving rotor speeds. Train a task such as hover, or export it with --format c."
         )
     return starts
 

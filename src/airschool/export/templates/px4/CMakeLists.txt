@@ -1,0 +1,1 @@
+set(config_module_list_external modules/airschool PARENT_SCOPE)

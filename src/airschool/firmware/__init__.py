@@ -1,0 +1,1 @@
+"""Flying an export inside real firmware, with our physics in lockstep."""
