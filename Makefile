@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 PIP = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: fly test lint peers
+.PHONY: fly test lint recipes peers
 
 fly: .venv/.installed
 	$(BIN)/airschool train hover
@@ -15,6 +15,10 @@ lint: .venv/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Trains every default recipe, which takes about half an hour. ONLY may be --quick, or some tasks.
+recipes: .venv/.installed
+	$(BIN)/python benchmarks/check_recipes.py $(ONLY)
 
 # The tools that benchmarks/ compares with. l2f compiles from source, which newer pybind11 makes very slow.
 peers: .venv/.installed

@@ -39,6 +39,5 @@ for name, first_epsilon in ("epsilon 0", 0.0), ("epsilon from 1 to 0", 1.0):
     print(f"{name}: % of games that end green, over a wrong edge, and with the robot still there")
     won.append([games_won(first_epsilon, seed) for seed in range(arguments.seeds)])
     print(f"  The median seed wins {statistics.median(won[-1]):.1f}%.")
-print(
-    f"If exploring made no difference, the chance of ranks so far apart would be {mannwhitneyu(*won).pvalue:.2g}."
-)
+chance = mannwhitneyu(*won).pvalue
+print(f"If exploring made no difference, the chance of ranks so far apart would be {chance:.2g}.")

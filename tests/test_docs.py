@@ -7,7 +7,9 @@ from helpers import block
 from typer.testing import CliRunner
 
 from airschool.cli import main
+from airschool.config.names import TASKS
 from airschool.config.resolving import resolve
+from airschool.export import bundle
 from airschool.runs.run import Run
 from airschool.sweeps.study import Study
 
@@ -36,7 +38,8 @@ def test_the_tutorials_steps_make_up_the_example():
 def commands(page):
     blocks = re.findall("```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
     lines = (shlex.split(line, comments=True) for block in blocks for line in block.splitlines())
-    return [words[1:] for words in lines if words[:1] == ["airschool"]]
+    # `sitl` needs a firmware, and has tests of its own.
+    return [words[1:] for words in lines if words[:1] == ["airschool"] and words[1] != "sitl"]
 
 
 IN_FULL = "README.md", "first-flight.md", "export.md", "your-vehicle.md"
@@ -58,7 +61,19 @@ def test_documented_commands_run(page, tmp_path, monkeypatch):
         monkeypatch.setattr(Run, "stress", lambda run, vehicle: run.config.flying(vehicle))
         monkeypatch.setattr(main.printing, "unfinished", lambda result: None)
         monkeypatch.setattr(main.wording, "margins", lambda result: [["stress"]])
+        monkeypatch.setattr(Run, "export", lambda run, format, out, int8, **_: bundle.check(format, out, int8))
+        monkeypatch.setattr(main.printing, "exported", lambda made, out: None)
         monkeypatch.setattr(Study, "finish", lambda *_: {"report": None, "failures": {}})
     for words in commands(page):
         quick = ["--set", "learner.iterations=80"] if words[0] == "distill" else []
         assert CliRunner().invoke(main.app, words + quick, catch_exceptions=False).exit_code == 0, words
+
+
+def test_the_results_page_promises_a_score_for_every_default_recipe(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from check_recipes import broken, promises
+
+    table = promises()
+    assert table.keys() == TASKS.keys()
+    assert not broken(table["hover"], {"success_rate": 0.995, "final_error": 0.005})
+    assert len(broken(table["hover"], {"success_rate": 0.9, "final_error": 0.05})) == 2

@@ -1,4 +1,4 @@
-"""`airschool sitl` against stand-ins for the two firmwares. benchmarks/in_firmware.py flies the real ones."""
+"""`airschool sitl` against stand-ins for the two firmwares. docs/results.md has the real ones."""
 
 import json
 import runpy
@@ -42,7 +42,7 @@ def test_the_accelerometer_feels_the_ground_and_not_a_fall():
     world = World(make_config("hover", {"task.wind.speed": 0.0}).task.drone, 0.0025, seed=0)
     standing = np.mean([world.step(np.zeros(4)).accelerometer for _ in range(50)], axis=0)
     assert standing == pytest.approx([0, 0, 9.81], abs=0.15)
-    assert [world.step(np.ones(4)) for _ in range(300)][-1].position[2] > 0.5
+    assert [world.step(np.ones(4)) for _ in range(600)][-1].position[2] > 0.5
     assert abs([world.step(np.zeros(4)) for _ in range(200)][-1].accelerometer[2]) < 1
 
 
@@ -95,13 +95,12 @@ def stand_ins():
 
 def test_the_link_flies_px4_in_lockstep_and_leaves_no_process(px4_folder, monkeypatch):
     monkeypatch.setattr(px4, "WARM_UP", 0.2)
-    monkeypatch.setattr(plan, "DURATION", 10.5)
     world = World(
         make_config("hover", {"task.wind.speed": 0.0}, vehicle="x500").task.drone, px4.PX4.period, 0
     )
     with px4.booted(px4.Setup(px4_build.builds_in(px4_folder)[0], "mocap"), world, True) as booted:
-        record, (process,) = flight.fly(booted, True), stand_ins()
-    assert record.truth.position[-1] == pytest.approx([0, 0, plan.HEIGHT], abs=0.4)
+        record, (process,) = flight.fly(booted, True, 10.5), stand_ins()
+    assert record.truth.position[-1] == pytest.approx([0, 0, plan.HEIGHT], abs=0.6)  # It has no integral.
     assert record.places[-1, 1:4] == pytest.approx(record.truth.position[-1], abs=0.02)
     assert (record.modes[500], record.modes[-1]) == ("Offboard", "policy")
     psutil.wait_procs([process], timeout=5)

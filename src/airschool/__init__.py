@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from airschool.tasks.course.task import Course
     from airschool.tasks.drone_task import DroneTask, Flight
     from airschool.tasks.goto import Goto
+    from airschool.tasks.herding.classic import HerdClassic
     from airschool.tasks.herding.herd import Herd, HerdOne
     from airschool.tasks.hover import Hover
     from airschool.tasks.land import Land
@@ -95,6 +96,7 @@ _PUBLIC = {
     "tasks.autopilot.task": ["Autopilot"],
     "drones.imperfections": ["Imperfections"],
     "tasks.goto": ["Goto"],
+    "tasks.herding.classic": ["HerdClassic"],
     "tasks.herding.herd": ["Herd", "HerdOne"],
     "tasks.hover": ["Hover"],
     "tasks.land": ["Land"],

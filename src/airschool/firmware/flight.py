@@ -1,7 +1,7 @@
 """The one loop that flies the plan in any firmware."""
 
 import abc
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -58,8 +58,9 @@ class FlightRecord(NamedTuple):
     touchdown: float  # m/s
 
 
-def fly(firmware: BootedFirmware, by_policy: bool) -> FlightRecord:
-    world = firmware.world
+def fly(firmware: BootedFirmware, by_policy: bool, duration: float | None = None) -> FlightRecord:
+    """The whole plan, or its first `duration` seconds."""
+    world, duration = firmware.world, duration or plan.DURATION
     now = world.step(np.zeros(world.vehicle.rotors))
     while not firmware.is_ready(now):
         if now.time > PATIENCE:
@@ -69,7 +70,7 @@ def fly(firmware: BootedFirmware, by_policy: bool) -> FlightRecord:
         now = world.step(firmware.step(now))
     began, origin = now.time, np.array(firmware.places[-1][1:4])
     truth, modes, touchdown = [], [], 0.0
-    while (time := now.time - began) < plan.DURATION and touchdown <= CRASH_SPEED:
+    while (time := now.time - began) < duration and touchdown <= CRASH_SPEED:
         if world.is_due(SETPOINT_RATE):
             setpoint, world.delaying = plan.setpoint_at(time), plan.is_compared(time)
             setpoint = setpoint._replace(position=setpoint.position + origin)
@@ -84,6 +85,5 @@ def fly(firmware: BootedFirmware, by_policy: bool) -> FlightRecord:
     places[:, :4] -= [began, *origin]
     attitudes[:, 0] -= began
     ending = "crashed" if touchdown > CRASH_SPEED else "landed" if now.position[2] <= 0 else "in the air"
-    return FlightRecord(
-        Moment(*map(np.array, zip(*truth, strict=True))), places, attitudes, modes, ending, touchdown
-    )  # type: ignore[arg-type]
+    columns: Any = map(np.array, zip(*truth, strict=True))
+    return FlightRecord(Moment(*columns), places, attitudes, modes, ending, touchdown)

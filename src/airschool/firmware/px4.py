@@ -9,7 +9,7 @@ import socket
 import tempfile
 import time
 import tty
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -139,6 +139,7 @@ class PX4(BootedFirmware):
         self._missed, self._system, self._mode = 0, 0, "starting"
         self._armed = self._answering = self._by_array = self._failed = False
         self._registered = not by_policy
+        self.overhear: Callable[[bytes], object] = lambda _: None  # gets what PX4 tells its ground station
 
     # The simulator link.
 
@@ -155,7 +156,7 @@ class PX4(BootedFirmware):
         self._missed = 0 if answered else self._missed + self._answering
         if self._missed > MOST_MISSED:
             raise AirschoolError(f"PX4 no longer commands its motors. {self.messages()}")
-        self.listen()
+        self._listen()
         return self._motors
 
     def _await_motors(self) -> bool:
@@ -177,15 +178,12 @@ class PX4(BootedFirmware):
 
     # The ground station's link.
 
-    def listen(self) -> bytes:
-        """Takes in what PX4 has said to its ground station."""
-        try:
+    def _listen(self) -> None:
+        with contextlib.suppress(BlockingIOError):
             received = os.read(self._terminal, 65536)
-        except BlockingIOError:
-            return b""
-        for message in self._station.parse_buffer(received) or ():
-            self._heard(message)
-        return received
+            for message in self._station.parse_buffer(received) or ():
+                self._heard(message)
+            self.overhear(received)
 
     def say(self, packets: bytes) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -218,7 +216,7 @@ class PX4(BootedFirmware):
         self._aim(Setpoint(np.array(self.places[-1][1:4])))
         if self._mode == "Offboard":
             self._command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 1)
-        self._choose("Offboard")
+        self.choose("Offboard")
         return False
 
     def order(self, setpoint: Setpoint, part: str, by_policy: bool) -> None:
@@ -228,7 +226,7 @@ class PX4(BootedFirmware):
             self._sensors.shift = plan.JUMP * (fault == "jump")
         if not self._failed:
             self._last_setpoint = setpoint
-            self._choose("policy" if by_policy else "Land" if part == "landing" else "Offboard")
+            self.choose("policy" if by_policy else "Land" if part == "landing" else "Offboard")
             self._aim(setpoint)
         elif fault == "positioning":
             self._aim(self._last_setpoint)
@@ -254,7 +252,7 @@ class PX4(BootedFirmware):
             )
         self.say(b"".join(message.pack(self._station) for message in messages))
 
-    def _choose(self, mode: str) -> None:
+    def choose(self, mode: str) -> None:
         if self._mode != mode:
             self._command(mavlink.MAV_CMD_DO_SET_MODE, 1, *NUMBERS[mode])
 

@@ -98,7 +98,16 @@ def running(
     for name, lines in scripts.items():
         (home / SCRIPTS / name).write_text("\n".join([*lines, ""]))
     instance = secrets.choice([each for each in range(20, 250) if not any(map(Path.exists, _left_by(each)))])
-    command = [build.folder / "bin/px4", "-d", "-i", str(instance), "-s", f"{SCRIPTS}/rcS", "-w", home]
+    command = [
+        str(build.folder / "bin/px4"),
+        "-d",
+        "-i",
+        str(instance),
+        "-s",
+        f"{SCRIPTS}/rcS",
+        "-w",
+        str(home),
+    ]
     # The user's own PX4_ variables could name another simulator, or a network.
     environment = {"PATH": f"{home / SCRIPTS}:{os.defpath}", "PX4_SYS_AUTOSTART": str(AIRFRAME)}
     with (home / "px4.log").open("wb") as log:

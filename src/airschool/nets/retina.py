@@ -39,7 +39,7 @@ class Retina(eqx.Module):
         """Each starts by passing the image on. Their memories run from `longest` steps down to a dozen."""
         kernels = np.array([1.5, 0.0]) + 0.1 * generator.normal(size=(channels, 2))
         return Retina(
-            np.float32(kernels), np.log(np.geomspace(longest, 12, channels, dtype=np.float32)), shape
+            kernels.astype(np.float32), np.log(np.geomspace(longest, 12, channels, dtype=np.float32)), shape
         )
 
     @property
@@ -53,8 +53,8 @@ class Retina(eqx.Module):
     def at_rest(self) -> Maps:
         return np.zeros((len(self.leak), self.pixels), np.float32)
 
-    def filtered(self, image: Float[Array, " pixels"]) -> Maps:
-        around = surround(image.reshape(self.shape)).ravel()
+    def filtered(self, image: Float[AnyArray, " pixels"]) -> Maps:
+        around = surround(jnp.reshape(image, self.shape)).ravel()
         return GAIN * (self.kernels[:, :1] * image + self.kernels[:, 1:] * around)
 
 
@@ -87,7 +87,7 @@ class Seeing(Network):
         kept = jnp.where(memory.maps > 1, retina.kept, FAINT_LEAK)
         maps = jnp.maximum(kept * memory.maps + retina.filtered(image), 0.0)
         rows, columns = np.meshgrid(*(np.linspace(-1, 1, size) for size in retina.shape), indexing="ij")
-        places = np.float32([np.ones_like(rows), rows, columns, -(rows**2) - columns**2]).reshape(4, -1)
+        places = np.array([np.ones_like(rows), rows, columns, -(rows**2) - columns**2], "f").reshape(4, -1)
         attention = GAZE_SCALE * jnp.dot(memory.gaze, places[1:], precision="highest")
         weights = jnp.maximum(maps - 1, 0.0) ** 2 * jnp.exp(jnp.minimum(attention, 20.0))
         total, row, column = jnp.unstack(jnp.dot(weights, places[:3].T, precision="highest"), axis=-1)

@@ -119,8 +119,8 @@ class Spiking(Network):
         return SpikingMemory(tuple(potentials), readout)
 
     def __call__(self, memory: SpikingMemory, inputs: Inputs) -> tuple[SpikingMemory, Outputs]:
-        before, potentials, signal, currents = list(memory.potentials), [], inputs, None
-        if self.retina:
+        before, potentials, signal, currents = [*map(jnp.asarray, memory.potentials)], [], inputs, None
+        if self.retina and memory.currents is not None:
             image, rest = jnp.split(inputs, [self.retina.pixels])
             currents = self.retina.kept * memory.currents + self.retina.filtered(image)
             currents += self.self_excitation() * memory.spikes[0].reshape(currents.shape)

@@ -68,6 +68,9 @@ class Robot(NamedTuple):
         )
 
 
+Playing = tuple["Duel", Count, Flag]  # within an action: the ticks since it landed, and whether it is done
+
+
 class Duel(NamedTuple):
     """The drone and one robot."""
 
@@ -93,20 +96,21 @@ class Duel(NamedTuple):
         # Veers are over five seconds apart, so two can begin in one action only if it runs late.
         early, late = 0.008 * (random.integer(65, 2) - 32)
 
-        def tick(now: tuple[Duel, Count, Flag]) -> tuple[Duel, Count, Flag]:
-            duel, landing, done = now  # `landing` counts the ticks since the drone reached the robot.
+        def tick(now: Playing) -> Playing:
+            duel, landing, done = now
             way = select(command == GOTO, self.robot.position, duel.robot.position) - duel.drone
             near, ticks = way.norm() < REACH, duel.ticks + 1
             drone = duel.drone + way * jnp.where(near | done, 0.0, DRONE_SPEED / RATE / way.norm())
             landing = landing + (near | (landing > 0))
-            finishes = ~done & jnp.where(command == GOTO, near, landing > TOUCH_TICKS)
+            finishes = jnp.logical_not(done) & jnp.where(command == GOTO, near, landing > TOUCH_TICKS)
             veer = jnp.where(ticks - self.ticks <= NOISE_INTERVAL, early, late)
             robot = duel.robot.moved().switched(
                 ticks, finishes & (command == TOP), finishes & (command == FRONT), veer
             )
             return Duel(select(duel.score == 0, robot, duel.robot), drone, ticks), landing, done | finishes
 
-        def unfinished(now: tuple[Duel, Count, Flag]) -> Flag:
-            return (now[0].ticks - self.ticks < ACTION_TICKS) | ~now[2]
+        def unfinished(now: Playing) -> Flag:
+            return jnp.logical_not(now[2]) | (now[0].ticks - self.ticks < ACTION_TICKS)
 
-        return jax.lax.while_loop(unfinished, tick, settled((self, 0, False)))[0]
+        first: Playing = self, 0, False
+        return jax.lax.while_loop(unfinished, tick, settled(first))[0]

@@ -12,6 +12,7 @@ import nir
 import numpy as np
 from jaxtyping import Float
 
+from airschool.core.arrays import AnyArray
 from airschool.nets.normaliser import Normaliser, Whitener
 from airschool.nets.retina import Retina
 from airschool.nets.spiking import RETINA_LEAK, Spiking, pooling
@@ -20,7 +21,7 @@ STEP = 1e-4  # s
 RELAY = "relay_"  # begins the name of the node that closes a loop
 MOST_KEPT = 1 - 1e-6  # A neuron that never leaks would need an endless time constant.
 
-Matrix = Float[np.ndarray, "inputs outputs"]
+Matrix = Float[AnyArray, "inputs outputs"]
 
 
 class Builder:
@@ -30,8 +31,9 @@ class Builder:
         self._mean, self._scaling = np.zeros(inputs), np.eye(inputs)
         if normaliser:
             self._mean = np.asarray(normaliser.mean)
-            whitens = isinstance(normaliser, Whitener)
-            self._scaling = np.asarray(normaliser.matrix if whitens else np.diag(1 / normaliser.scale))
+            self._scaling = np.asarray(
+                normaliser.matrix if isinstance(normaliser, Whitener) else np.diag(1 / normaliser.scale)
+            )
 
     def add(self, name: str, node: Any, *sources: str) -> str:
         self.nodes[name] = node

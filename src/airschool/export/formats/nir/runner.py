@@ -21,7 +21,7 @@ def outputs_of(
     outputs = []
     for row in inputs:
         for name in order:
-            node, signal = graph.nodes[name], sum(values[source] for source in sources[name])
+            node, signal = graph.nodes[name], sum((values[source] for source in sources[name]), np.zeros(1))
             if isinstance(node, nir.Input):
                 signal = row
             elif isinstance(node, nir.Affine | nir.Linear):

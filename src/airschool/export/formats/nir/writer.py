@@ -12,6 +12,7 @@ from jaxtyping import Float, PyTree
 
 from airschool.compiling import compiler
 from airschool.core.actions import Continuous
+from airschool.core.arrays import AnyArray
 from airschool.core.errors import AirschoolError, InputError
 from airschool.core.random import Seed
 from airschool.core.trees import settled
@@ -30,8 +31,8 @@ TRIES = 4  # flights. Rounding can tip one spike, and every later one may then d
 
 
 class Example(NamedTuple):
-    inputs: Float[np.ndarray, "steps features"]
-    outputs: Float[np.ndarray, "steps outputs"]  # the readout, before smoothing
+    inputs: Float[AnyArray, "steps features"]
+    outputs: Float[AnyArray, "steps outputs"]  # the readout, before smoothing
 
 
 def export(job: Job) -> Export:
@@ -46,8 +47,8 @@ def export(job: Job) -> Export:
         nir.write(file, graph.graph_of(network, computer.policy.normaliser, episodes.sizes(task).features))
         content, written = file.read_bytes(), nir.read(file)
     for episode in range(TRIES):
-        example = _example(computer, evaluation.seed_of(0, episode))
-        if np.allclose(runner.outputs_of(written, example.inputs), example.outputs, 1e-3, 1e-3):
+        example = _example(computer, network, evaluation.seed_of(0, episode))
+        if np.allclose(runner.outputs_of(written, np.asarray(example.inputs)), example.outputs, 1e-3, 1e-3):
             break
     else:
         raise AirschoolError(
@@ -86,15 +87,15 @@ def _exportable(job: Job) -> Spiking:
     return network
 
 
-def _example(computer: FlightComputer, seed: Seed) -> Example:
+def _example(computer: FlightComputer, network: Spiking, seed: Seed) -> Example:
     task, policy = computer.task, computer.policy
 
     def step(slot: Slot, _: None) -> tuple[Slot, PyTree]:
         after, _reward, (features, _counts) = follow(task, policy, slot)
-        return after, (Example(features, policy.network.head(after.memory.spikes[-1])), slot.ended)
+        return after, (Example(features, network.head(after.memory.spikes[-1])), slot.ended)
 
     def fly(seed: Seed) -> PyTree:
-        first = Slot(episodes.start(task, seed), settled(policy.initial_memory()), np.False_)
+        first = Slot(episodes.start(task, seed), settled(policy.initial_memory()), np.zeros((), bool))
         return jax.lax.scan(step, first, length=STEPS)[1]
 
     example, ended = jax.device_get(compiler.jit(fly, "none")(seed))
