@@ -119,7 +119,7 @@ FLAWLESS = Estimator(gyro_filter=0.0, vibration=(0.0, 0.0))
 # docs/real-vehicles.md says which of these sizes were measured, and which are assumed.
 ESTIMATORS = {
     "onboard": Estimator((0.0, 0.04), 0.035, tilt_bias=0.02, drift=0.001, jump=0.2, jump_rate=1 / 1200),
-    "mocap": Estimator((0.005, 0.03), 0.02, tilt_bias=0.005, jump=0.02, jump_rate=1 / 1200),
+    "mocap": Estimator((0.0, 0.03), 0.06, tilt_bias=0.02, jump=0.02, jump_rate=1 / 1200),
     "flow": Estimator((0.02, 0.06), 0.05, tilt_bias=0.02, drift=0.02, jump=0.05, jump_rate=1 / 120),
-    "gps": Estimator((0.04, 0.1), 0.05, tilt_bias=0.03, drift=0.03, jump=0.3, jump_rate=1 / 300),
+    "gps": Estimator((0.0, 0.04), 0.02, tilt_bias=0.03, drift=0.04, jump=0.3, jump_rate=1 / 300),
 }
