@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# ONNX Runtime and h5py, which the extras onnx and nir need, have no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
 PIP = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 

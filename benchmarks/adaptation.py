@@ -60,8 +60,8 @@ def trained(name, seed, out):
 
 
 def flown(world, controller):
-    starts = compiler.jit(evaluation.begin, "least")(world, evaluation.seeds(EVALUATION_SEED, EPISODES))
-    return jax.device_get(compiler.jit(evaluation.fly, "least")(world, controller, starts))
+    starts = compiler.jit(evaluation.begin, "less")(world, evaluation.seeds(EVALUATION_SEED, EPISODES))
+    return jax.device_get(compiler.jit(evaluation.fly, "less")(world, controller, starts))
 
 
 def figures(results):

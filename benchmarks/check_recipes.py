@@ -30,7 +30,9 @@ def span(text):
 def promises():
     section = RESULTS.read_text(encoding="utf-8").split("## The default recipes")[1].split("\n## ")[0]
     found = {}
-    for task, learning, success, measure in re.findall(r"^\| `([\w-]+)`[^|]*\|(.*?)\|(.*?)\|(.*?)\|", section, re.M):
+    for task, learning, success, measure in re.findall(
+        r"^\| `([\w-]+)`[^|]*\|(.*?)\|(.*?)\|(.*?)\|", section, re.M
+    ):
         name, (low, high) = re.match(r"\D*", measure)[0].strip().lower().replace(" ", "_"), span(measure)
         if measure.strip().endswith("mm"):
             limits = {name: (0.0, high / 1000 * (1 + ERROR_SLACK))}

@@ -50,7 +50,7 @@ def flown(name):
         return evaluation.fly(task, controller, evaluation.begin(task, seeds))
 
     arguments = task, controller, evaluation.seeds(2027, 1024)
-    programs = [compiler.prepare(fly, *arguments, effort="least", device=device) for device in both()]
+    programs = [compiler.prepare(fly, *arguments, effort="less", device=device) for device in both()]
     cpu, gpu = jax.device_get([program.result()(*arguments) for program in programs])
     gap = np.median(abs(gpu.total_reward - cpu.total_reward) / np.maximum(abs(cpu.total_reward), 1))
     return (

@@ -41,7 +41,17 @@ def main():
     with socket.socket(type=socket.SOCK_DGRAM) as free:
         free.bind(("127.0.0.1", 0))
         address = free.getsockname()
-    command = [sys.executable, EXAMPLE, arguments.policy, "--to", "1", "0", "0", "--link", "udpin:{}:{}".format(*address)]
+    command = [
+        sys.executable,
+        EXAMPLE,
+        arguments.policy,
+        "--to",
+        "1",
+        "0",
+        "0",
+        "--link",
+        "udpin:{}:{}".format(*address),
+    ]
     with (
         px4.booted(px4.Setup(px4_build.builds_in(arguments.px4)[0]), world, by_policy=False) as firmware,
         socket.socket(type=socket.SOCK_DGRAM) as link,
@@ -60,7 +70,9 @@ def main():
         errors = places[places[:, 0] > places[-1, 0] - LAST, 1:4] - target
         rates = np.array([moment.body_rate[:2] for moment in moments[-round(LAST / firmware.period) :]])
         error, rocking = (np.sqrt((each**2).sum(axis=1).mean()) for each in (errors, rates))
-        print(f"In {firmware.mode()}, after a step of 1 m: {error:.3f} m off, rocking at {rocking:.3f} rad/s.")
+        print(
+            f"In {firmware.mode()}, after a step of 1 m: {error:.3f} m off, rocking at {rocking:.3f} rad/s."
+        )
 
 
 if __name__ == "__main__":

@@ -215,7 +215,7 @@ def compare(vehicle, paths, baseline):
         table.append([row, *(cells.get(row, "-") for _, cells in columns)])
     widths = [max(map(len, texts)) for texts in zip(*table, strict=True)]
     for name, *cells in table:
-        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep=" | ")
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True), sep=" | ")
 
 
 def main():

@@ -14,6 +14,7 @@ from playwright.sync_api import sync_playwright
 
 import airschool
 from airschool.compiling import compiler
+from airschool.runs import driver
 from airschool.scoring.comparison import Comparison
 
 ROOT = Path(__file__).parent.parent
@@ -24,12 +25,13 @@ os.environ["AIRSCHOOL_CACHE"] = str(ROOT / ".pytest_cache" / "airschool")
 # `quick_compile` is optimised. `.ci/run` trains once with all the options that users get.
 REAL_OPTIONS = compiler._options
 QUICKEST = REAL_OPTIONS("none") | {"xla_cpu_parallel_codegen_split_count": 1}  # The other core is busy too.
-compiler._options = lambda effort: REAL_OPTIONS(effort) if effort == "less" else QUICKEST
+compiler._options = lambda effort: QUICKEST if effort == "none" else REAL_OPTIONS(effort)
+REAL_JITTED = compiler._jitted
+compiler._jitted = lambda function, effort, *rest: REAL_JITTED(
+    function, "less" if effort == "less" and function is driver.iterate else "none", *rest
+)
 os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
 XLA_DEFAULTS = {"xla_backend_optimization_level": 3}
-if "xla_cpu_use_fusion_emitters" in QUICKEST:
-    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
-    XLA_DEFAULTS["xla_cpu_use_fusion_emitters"] = True
 ROUGH = {"learner.quick_compile": False}  # Here that compiles soonest, which suits a short training.
 gc.set_threshold(500_000)
 # A shell's background job ignores Ctrl-C, and would pass that on to the commands that the tests interrupt.

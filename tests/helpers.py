@@ -80,11 +80,11 @@ def reference(name):
 
 
 def starts(task, count):
-    return compiler.jit(evaluation.begin, "least")(task, evaluation.seeds(7, count))
+    return compiler.jit(evaluation.begin, "less")(task, evaluation.seeds(7, count))
 
 
 def scored(task, controller, count=200):
-    return score(compiler.jit(evaluation.fly, "least")(task, controller, starts(task, count)))
+    return score(compiler.jit(evaluation.fly, "less")(task, controller, starts(task, count)))
 
 
 def untrained(task, settings=None, learner=None, vehicle=None):

@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from conftest import REAL_OPTIONS, XLA_DEFAULTS
+from conftest import REAL_JITTED, REAL_OPTIONS, XLA_DEFAULTS
 from helpers import array
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -117,10 +117,11 @@ def test_normaliser_matches_the_moments_of_all_it_has_seen():
     np.testing.assert_allclose(normaliser.variance, batches.var(axis=(0, 1)), rtol=1e-4)
 
 
-@pytest.mark.parametrize("effort", ["full", "less", "least"])
+@pytest.mark.parametrize("effort", ["full", "less"])
 def test_compiled_arctangents_are_right(effort, monkeypatch):
-    """With 512-bit vectors, JAX 0.10's are not."""
+    """XLA has had them wrong with the 512-bit vectors that `prepare` asks for."""
     monkeypatch.setattr(compiler, "_options", lambda effort: XLA_DEFAULTS | REAL_OPTIONS(effort))
+    monkeypatch.setattr(compiler, "_jitted", REAL_JITTED)
     values = np.linspace(-3, 3, 1024, dtype=np.float32)
     for compiled in (
         compiler.prepare(jax.numpy.arctan, values, effort=effort).result(),

@@ -61,7 +61,9 @@ def test_documented_commands_run(page, tmp_path, monkeypatch):
         monkeypatch.setattr(Run, "stress", lambda run, vehicle: run.config.flying(vehicle))
         monkeypatch.setattr(main.printing, "unfinished", lambda result: None)
         monkeypatch.setattr(main.wording, "margins", lambda result: [["stress"]])
-        monkeypatch.setattr(Run, "export", lambda run, format, out, int8, **_: bundle.check(format, out, int8))
+        monkeypatch.setattr(
+            Run, "export", lambda run, format, out, int8, **_: bundle.check(format, out, int8)
+        )
         monkeypatch.setattr(main.printing, "exported", lambda made, out: None)
         monkeypatch.setattr(Study, "finish", lambda *_: {"report": None, "failures": {}})
     for words in commands(page):

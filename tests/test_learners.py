@@ -67,7 +67,7 @@ def learned(name, task, kind="mlp", **changes):
     generator = generator_for("training", 0)
     state = learner.init(task, learner.untrained(task, Architecture((16,), kind=kind), generator), generator)
     for iteration in range(learner.iterations):
-        state = compiler.jit(iterate, "least")(learner, task, state, iteration / learner.iterations)
+        state = compiler.jit(iterate, "less")(learner, task, state, iteration / learner.iterations)
     return state
 
 
@@ -158,7 +158,7 @@ def test_a_pair_that_cannot_work_is_refused_with_the_reason(task, learner, kind,
 def test_the_replay_is_written_in_place():
     config = make_config(EndlessChoice, {"learner.capacity": 10**6}, "dqn")
     arguments = config.learner, config.task, *jax.device_put(set_apart(config.initial_state())), 0.0
-    use = compiler.prepare(driver.iterate, *arguments, effort="least", donate=(2,)).result().memory_analysis()
+    use = compiler.prepare(driver.iterate, *arguments, effort="less", donate=(2,)).result().memory_analysis()
     assert use.alias_size_in_bytes >= 20 * 10**6 and use.temp_size_in_bytes < 10**6
 
 

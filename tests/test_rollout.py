@@ -126,7 +126,7 @@ def test_the_gradient_through_the_physics_matches_finite_differences():
         ]
         return sum(costs), ravel_pytree(gradient)[0]
 
-    program = compiler.jit(reward_and_gradient, "least")
+    program = compiler.jit(reward_and_gradient, "less")
     gradient = program(weights)[1]
     for direction in np.random.default_rng(0).standard_normal((4, len(weights)), np.float32):
         difference = (program(weights + 1e-3 * direction)[0] - program(weights - 1e-3 * direction)[0]) / 2e-3

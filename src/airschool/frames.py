@@ -32,7 +32,7 @@ def quaternion_from_ned(quaternion: ArrayLike) -> Float[np.ndarray, "... 4"]:
 
 def heading_from_ned(heading: ArrayLike) -> Float[np.ndarray, "..."]:
     """From clockwise of north to anticlockwise of it."""
-    return np.negative(heading)
+    return -np.asarray(heading, float)
 
 
 # A half turn about x undoes itself.

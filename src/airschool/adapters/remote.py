@@ -46,7 +46,7 @@ class Remote:
         try:
             self._connection.send(request)
             answer = self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise AirschoolError("The process that steps this environment has died.") from None
         if isinstance(answer, Exception):
             raise answer

@@ -75,7 +75,7 @@ class Stepper:
         vars(self).update(state[1])
         self._set_up()
 
-    def _run(self, function: Callable[..., Any], *arguments: Any, effort: compiler.Effort = "least") -> Any:
+    def _run(self, function: Callable[..., Any], *arguments: Any, effort: compiler.Effort = "less") -> Any:
         if function.__name__ not in self._programs:
             device = devices.for_job("auto", self._size)
             compiled = compiler.prepare(function, *arguments, effort=effort, device=device)
@@ -103,7 +103,7 @@ class Stepper:
             raise InputError("Call `reset()` before the first `step()`.")
         try:
             actions = np.asarray(actions, np.float32)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"The action must be an array of numbers with shape {shape}.") from None
         if actions.shape != shape:
             raise InputError(f"The action must have shape {shape}, not {actions.shape}.")
@@ -186,4 +186,4 @@ class Stepper:
             words = rows.T.reshape(self._size, *like.shape)
             return words.view(like.dtype) if like.dtype.itemsize == 4 else words.astype(like.dtype)
 
-        return jax.tree.unflatten(form, map(leaf, parts, examples))
+        return jax.tree.unflatten(form, map(leaf, parts, examples, strict=True))

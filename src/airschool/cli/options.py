@@ -93,5 +93,5 @@ def _pairs(given: list[str] | None, advice: str) -> list[tuple[str, str]]:
 def _value(toml: str, otherwise: Any) -> Any:
     try:
         return tomllib.loads(f"value = {toml}")["value"]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return otherwise

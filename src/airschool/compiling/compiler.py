@@ -4,31 +4,28 @@ import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 
 from airschool.compiling import cache, devices, forks
 from airschool.compiling.devices import Device
 
-Result = TypeVar("Result")
-
-# Less effort compiles sooner and runs slower, which pays for a program that runs briefly. "none" compiles
-# in a third of the time of "least", and runs at under half its speed.
-Effort = Literal["full", "less", "least", "none"]
+# Less effort compiles sooner and runs slower, which pays for a program that runs briefly.
+type Effort = Literal["full", "less", "none"]
 
 # Each program is itself compiled on several cores, so more at once would only add to the peak of memory.
 _compilers = ThreadPoolExecutor(2)
 
 
-def in_background(function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+def in_background[Result](function: Callable[..., Result], *arguments: Any) -> Future[Result]:
     pool = ThreadPoolExecutor(1)
     future = pool.submit(function, *arguments)
     pool.shutdown(wait=False)
     return future
 
 
-def jit(function: Callable[..., Result], effort: Effort = "full") -> Callable[..., Result]:
+def jit[Result](function: Callable[..., Result], effort: Effort = "full") -> Callable[..., Result]:
     """`jax.jit` for the CPU, with our cache. Each call pays to look there, so `prepare` a hot path."""
     return cache.in_use()(_jitted(function, effort, (), None))
 
@@ -43,9 +40,7 @@ def prepare(
     """Start compiling `function` for arguments like these. The arguments at `donate` are overwritten."""
     # Tracing holds Python's lock, so it gains nothing from a thread. Compiling releases it.
     lowered = _jitted(function, effort, donate, device).lower(*arguments)
-    # Wide vectors are faster, but with them XLA's arctangent gives wrong answers before JAX 0.12.
-    wide = _tunable(device or devices.cpu()) and "atan" not in lowered.as_text()
-    options = {"xla_cpu_prefer_vector_width": 512} if wide else None
+    options = {"xla_cpu_prefer_vector_width": 512} if _tunable(device or devices.cpu()) else None
     return _compilers.submit(cache.in_use()(lowered.compile), options)
 
 
@@ -63,19 +58,16 @@ def _kept_jit(function: Callable[..., Any], effort: Effort, donate: tuple[int, .
 
 
 def _tunable(device: Device) -> bool:
-    """XLA refuses an option that it does not know. Ours exist in JAX 0.10 and 0.12; later ones get none."""
+    """XLA refuses an option that it does not know. Ours exist in JAX 0.12; later ones get none."""
     return device.platform == "cpu" and jax.__version_info__[:2] <= (0, 12)
 
 
 def _options(effort: Effort) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    if effort != "full":
-        options |= {
-            "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
-            "xla_backend_optimization_level": 0 if effort == "none" else 1,
-            "xla_llvm_disable_expensive_passes": True,
-            "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
-        }
-    if effort in ("least", "none") and jax.__version_info__[:2] == (0, 10):
-        options["xla_cpu_use_fusion_emitters"] = False
-    return options
+    if effort == "full":
+        return {}
+    return {
+        "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+        "xla_backend_optimization_level": 0 if effort == "none" else 1,
+        "xla_llvm_disable_expensive_passes": True,
+        "xla_cpu_parallel_codegen_split_count": os.cpu_count() or 1,
+    }

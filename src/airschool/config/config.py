@@ -1,7 +1,5 @@
 """A run's task, learner and network, with all their settings checked."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Mapping

@@ -1,11 +1,9 @@
 """Where a task, a learner or a network comes from: the built-in lists, a user's file, or a class."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 from airschool.config.names import LEARNERS, TASKS, Entry, look_up
 from airschool.core import own_code
@@ -16,10 +14,10 @@ from airschool.learners.learner import Learner
 from airschool.nets.layers import Network
 from airschool.tasks.task import Task
 
-Kind: TypeAlias = Literal["task", "learner", "network"]
-TaskLike: TypeAlias = str | type[Task] | Task
-LearnerLike: TypeAlias = str | type[Learner] | Learner
-NetworkLike: TypeAlias = str | type[Network]
+type Kind = Literal["task", "learner", "network"]
+type TaskLike = str | type[Task] | Task
+type LearnerLike = str | type[Learner] | Learner
+type NetworkLike = str | type[Network]
 
 _BASES: dict[Kind, type] = {"task": Task, "learner": Learner, "network": Network}
 _LISTS: dict[Kind, dict[str, Entry]] = {"task": TASKS, "learner": LEARNERS, "network": {}}

@@ -1,7 +1,5 @@
 """The actions a task accepts, and how a network's outputs become one."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Sequence
 

@@ -70,7 +70,7 @@ def explained(doing: str, place: str = "") -> Iterator[None]:
     """`place` is named if the error did not pass through any line of the user's."""
     try:
         yield
-    except (AirschoolError, MemoryError):
+    except AirschoolError, MemoryError:
         raise
     except Exception as error:
         theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename)]

@@ -3,16 +3,14 @@
 `pilot.act`, the C struct, the ONNX graph and the reference are made from these declarations.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from jaxtyping import PyTree
 
 from airschool.core.records import Record, keyed
 
-Frame: TypeAlias = Literal["", "world", "body"]
+type Frame = Literal["", "world", "body"]
 
 
 class Channel(NamedTuple):

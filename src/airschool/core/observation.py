@@ -1,11 +1,9 @@
 """An observation whose parts have names, and the flat array that it stands for."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +16,7 @@ from airschool.core.records import Record, keyed
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import Vector
 
-Parts: TypeAlias = Mapping[str, Vector | Quaternion | ArrayLike]
+type Parts = Mapping[str, Vector | Quaternion | ArrayLike]
 
 
 def _as_array(method: str) -> Callable[..., Any]:
@@ -48,7 +46,7 @@ class Observation(Record):
         return keyed(self, vars(self)), tuple(vars(self))
 
 
-Observed: TypeAlias = Observation | Parts | Vector | Float[Array, " numbers"]
+type Observed = Observation | Parts | Vector | Float[Array, " numbers"]
 
 
 def settled_observation(observed: Observed) -> Observation | Float[Array, " numbers"]:

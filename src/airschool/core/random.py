@@ -4,8 +4,6 @@
 call adds loops to compile. A counter passed through an integer hash fuses into its neighbours.
 """
 
-from __future__ import annotations
-
 import inspect
 import math
 import numbers

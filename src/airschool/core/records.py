@@ -1,8 +1,6 @@
 """Records with named fields, to which a subclass of a task can add its own."""
 
-from __future__ import annotations
-
-import inspect
+from annotationlib import Format, get_annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
@@ -24,7 +22,11 @@ class Record:
     _declared: ClassVar[dict[str, Any]] = {}  # each annotated field's default, or `...` if it has none
 
     def __init_subclass__(cls) -> None:
-        own = [name for name, kind in inspect.get_annotations(cls).items() if "ClassVar" not in str(kind)]
+        own = [
+            name
+            for name, kind in get_annotations(cls, format=Format.FORWARDREF).items()
+            if "ClassVar" not in str(kind)
+        ]
         cls._declared = cls._declared | {name: vars(cls).get(name, ...) for name in own}
         _register(cls)
 

@@ -1,7 +1,5 @@
 """Attitude as a unit quaternion (w, x, y, z) that turns body vectors into world vectors."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, NoReturn
 
 import jax.numpy as jnp

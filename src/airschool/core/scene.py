@@ -1,7 +1,5 @@
 """How a task describes what there is to see. Every picture, still or moving, is drawn from this."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterable
 from typing import Literal, NamedTuple

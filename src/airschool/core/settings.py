@@ -4,7 +4,7 @@ import dataclasses
 import typing
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 import equinox as eqx
 import pydantic
@@ -12,7 +12,6 @@ import pydantic
 from airschool.core import tables
 from airschool.core.errors import InputError, unknown
 
-Module = TypeVar("Module", bound=eqx.Module)
 Role = Literal["world", "policy", "baseline"]
 
 
@@ -145,7 +144,7 @@ def changed(module: eqx.Module) -> dict[str, Any]:
     return found
 
 
-def configure(
+def configure[Module: eqx.Module](
     module: Module, changes: Mapping[str, Any], section: str, supplied: Mapping[str, Any] | None = None
 ) -> Module:
     """A copy of `module` with checked `changes`. `section` leads their keys in messages.
@@ -168,7 +167,7 @@ def check(module: eqx.Module, section: str) -> None:
             _checked(f"{section}.{each.key}", each.value, each)
 
 
-def replaced(module: Module, changes: Mapping[str, Any]) -> Module:
+def replaced[Module: eqx.Module](module: Module, changes: Mapping[str, Any]) -> Module:
     """A copy with new values at these dotted paths. Each part that changes is set up afresh."""
     own = {path: value for path, value in changes.items() if "." not in path}
     for name in {path.partition(".")[0] for path in changes if "." in path}:

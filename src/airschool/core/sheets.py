@@ -1,7 +1,5 @@
 """Columns of numbers from a text table, as people and spreadsheets save them."""
 
-from __future__ import annotations
-
 import array
 import csv
 import itertools

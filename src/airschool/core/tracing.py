@@ -37,7 +37,7 @@ def has_fixed_key(function: Callable[[], Any]) -> bool:
     for equation in closed.jaxpr.eqns:
         if all(isinstance(each, Literal) or id(each) in fixed for each in equation.invars):
             fixed |= {*map(id, equation.outvars)}
-            if any(str(each.aval.dtype).startswith("key<") for each in equation.invars + equation.outvars):
+            if any(str(each.aval).startswith("key<") for each in equation.invars + equation.outvars):
                 return True
     return False
 

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,20 +13,18 @@ from jaxtyping import PyTree
 
 from airschool.core.arrays import Flag
 
-Tree = TypeVar("Tree")
 
-
-def select(condition: Flag | np.ndarray, if_true: Tree, if_false: Tree) -> Tree:
+def select[Tree](condition: Flag | np.ndarray, if_true: Tree, if_false: Tree) -> Tree:
     """`jnp.where` over two records of the same form, for one instance."""
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
 
 
-def settled(tree: Tree) -> Tree:
+def settled[Tree](tree: Tree) -> Tree:
     """Every leaf as an array of a definite type, as the state of a compiled loop must be."""
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), tree)
 
 
-def blank(function: Callable[..., Tree], *arguments: Any, batch: tuple[int, ...] = ()) -> Tree:
+def blank[Tree](function: Callable[..., Tree], *arguments: Any, batch: tuple[int, ...] = ()) -> Tree:
     """Zeros in the form of `function`'s result, made without compiling or allocating anything."""
     shapes = jax.eval_shape(function, *arguments)
     return jax.tree.map(lambda leaf: np.broadcast_to(np.zeros((), leaf.dtype), (*batch, *leaf.shape)), shapes)
@@ -49,7 +47,7 @@ def any_of(conditions: Mapping[str, Flag | np.ndarray]) -> Array:
     return jnp.asarray(functools.reduce(operator.or_, conditions.values()) if conditions else False)
 
 
-def batch_last(function: Callable[..., Tree]) -> Callable[..., Tree]:
+def batch_last[Tree](function: Callable[..., Tree]) -> Callable[..., Tree]:
     """Under `vmap`, call `function` once with the batch as a last axis, which it must broadcast over.
 
     A CPU steps through (14, batch) arrays several times faster than through (batch, 14) ones.

@@ -4,13 +4,11 @@ Under `vmap` each component becomes one contiguous array, which a CPU steps thro
 faster than the rows of an (n, 3) array.
 """
 
-from __future__ import annotations
-
 import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +18,7 @@ from jaxtyping import Float
 
 from airschool.core.arrays import Scalar
 
-Operand: TypeAlias = "Vector | ArrayLike | Sequence[ArrayLike]"
+type Operand = Vector | ArrayLike | Sequence[ArrayLike]
 
 
 # What a Vector leaves to the array of its components.

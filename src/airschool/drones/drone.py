@@ -1,10 +1,8 @@
 """One multirotor in its air, as a part that a task holds."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -58,8 +56,6 @@ AS_PUBLISHED: dict[str, Any] = {
     "imperfections": NO_IMPERFECTIONS,
     "hold_heading": False,
 }
-
-AnyRecall = TypeVar("AnyRecall", bound=DroneRecall)
 
 
 class DroneState(NamedTuple):
@@ -265,7 +261,9 @@ class Drone(eqx.Module):
         setpoint = Vector((thrust + 1) / 2, *Vector(*rates) * onboard.TOP_RATES)
         return setpoint if self.control == "offboard" else self._motors(setpoint, readings, recall)
 
-    def remember(self, recall: AnyRecall, readings: DroneReadings, command: Vector) -> AnyRecall:
+    def remember[AnyRecall: DroneRecall](
+        self, recall: AnyRecall, readings: DroneReadings, command: Vector
+    ) -> AnyRecall:
         motors = self._motors(command, readings, recall) if self.control == "offboard" else command
         turn: Scalar
         if (off_heading := self.off_heading(readings)) is None:

@@ -1,7 +1,5 @@
 """Smooth paths for a vehicle to follow."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import jax.numpy as jnp

@@ -43,4 +43,4 @@ def success_rate(job: Job, made: Export) -> float:
         return float(made.scores["export"]["success_rate"])
     task, computer = job.step.task, job.step.interface.computer
     episodes = compiler.jit(evaluation.begin, "none")(task, evaluation.seeds(0, EPISODES))
-    return float(compiler.jit(evaluation.fly, "least")(task, computer, episodes).success.mean())
+    return float(compiler.jit(evaluation.fly, "less")(task, computer, episodes).success.mean())

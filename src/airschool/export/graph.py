@@ -3,8 +3,6 @@
 Truth values and whole numbers become floats. Whatever only moves numbers about becomes one operation, `take`.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 import math

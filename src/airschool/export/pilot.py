@@ -150,7 +150,7 @@ class Program:
         forks.require_jax()
         if packed.shape not in self._compiled:
             batched = jnp.vectorize(self._step, signature="(n)->(m)")
-            self._compiled[packed.shape] = compiler.prepare(batched, packed, effort="least").result()
+            self._compiled[packed.shape] = compiler.prepare(batched, packed, effort="less").result()
         return np.array(self._compiled[packed.shape](packed))
 
     def _step(self, packed: Float[Array, " numbers"]) -> Float[Array, " results"]:
@@ -173,7 +173,7 @@ class Program:
                 raise InputError(f"The input `{name}` is missing. {self._usage()}")
             try:
                 array = np.asarray(given.get(name, port.channel.default), np.float64)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise InputError(f"`{name}` must be an array of numbers.") from None
             if name not in given or array.shape == port.shape:
                 arrays[name] = array.ravel()

@@ -21,7 +21,7 @@ SUCCESS_LOST, RETURN_LOST = 0.02, 0.05
 def flown(job: Job, exported: Controller) -> dict[str, Any]:
     task = job.scored.task
     starts = compiler.jit(evaluation.begin, "none")(task, evaluation.seeds(0, EPISODES))
-    fly = compiler.jit(evaluation.fly, "least")
+    fly = compiler.jit(evaluation.fly, "less")
     original = compiler.in_background(fly, task, job.scored, starts)
     ours, theirs = jax.device_get((fly(task, exported, starts), original.result()))
     if is_worse(ours, theirs):

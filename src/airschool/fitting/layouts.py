@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -40,7 +40,7 @@ class Columns(NamedTuple):
         return (values * self.signs - self.zero) * self.scale
 
 
-Layout: TypeAlias = dict[str, Columns]  # by quantity
+type Layout = dict[str, Columns]  # by quantity
 
 
 def column_names(layout: Layout) -> list[str]:

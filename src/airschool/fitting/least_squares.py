@@ -5,7 +5,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -19,10 +19,10 @@ MAX_STEP, FINAL_STEP = 0.5, 3e-4  # in any one parameter
 PRIOR_PRECISION = 1.0  # of a weak Gaussian prior that holds each parameter near its start, which is 0
 DEGREES_OF_FREEDOM = 4  # of the Student's t distribution that the residuals are taken to follow
 
-Point: TypeAlias = Float[np.ndarray, " parameters"]
-Free: TypeAlias = Bool[np.ndarray, " parameters"]
-Residuals: TypeAlias = Float[np.ndarray, "windows kinds"]
-Jacobian: TypeAlias = Float[np.ndarray, "windows kinds parameters"]
+type Point = Float[np.ndarray, " parameters"]
+type Free = Bool[np.ndarray, " parameters"]
+type Residuals = Float[np.ndarray, "windows kinds"]
+type Jacobian = Float[np.ndarray, "windows kinds parameters"]
 
 
 class Solution(NamedTuple):

@@ -1,9 +1,7 @@
 """A flight log, cleaned and on an even clock."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -20,9 +18,9 @@ STEP = 0.01  # s
 BRIDGED = 0.045  # s; a gap up to this long is interpolated over
 LONGEST = 7200.0  # s
 
-Signal: TypeAlias = Float[np.ndarray, "rows columns"]
-Times: TypeAlias = Float[np.ndarray, " rows"]
-RowMask: TypeAlias = Bool[np.ndarray, " rows"]
+type Signal = Float[np.ndarray, "rows columns"]
+type Times = Float[np.ndarray, " rows"]
+type RowMask = Bool[np.ndarray, " rows"]
 
 
 class Log(NamedTuple):

@@ -1,7 +1,6 @@
 """What a fit may change in a multirotor."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import jax.numpy as jnp
 
@@ -33,7 +32,7 @@ INERTIAS = {"inertia_x": 0.25, "inertia_y": 0.25, "delay": 1.0, "yaw_torque": 0.
 TORQUES = {"centre_x": 0.25, "centre_y": 0.25, "spin_balance": 0.25, "drag_height": 0.25}
 NAMES = (*(MOTORS | FORCES | INERTIAS | TORQUES),)
 
-Parameters: TypeAlias = Mapping[str, Scalar]
+type Parameters = Mapping[str, Scalar]
 
 
 def adjusted_curve(start: ThrustCurve, parameters: Parameters) -> ThrustCurve:

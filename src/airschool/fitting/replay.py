@@ -1,7 +1,6 @@
 """Flying our physics open loop along a log."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +13,9 @@ from airschool.fitting.logs import STEP
 from airschool.vehicles.body import Body
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
 
-Signals: TypeAlias = Mapping[str, Float[AnyArray, "rows _"]]
-Starts: TypeAlias = Int[AnyArray, " windows"]  # the row at which each window begins
-Speeds: TypeAlias = Float[AnyArray, "rows rotors"]  # fractions of the top speed
+type Signals = Mapping[str, Float[AnyArray, "rows _"]]
+type Starts = Int[AnyArray, " windows"]  # the row at which each window begins
+type Speeds = Float[AnyArray, "rows rotors"]  # fractions of the top speed
 
 
 def rotor_speeds(vehicle: Multirotor, commands: Speeds) -> tuple[Speeds, Speeds]:

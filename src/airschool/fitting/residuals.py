@@ -1,7 +1,6 @@
 """How far a vehicle is from each window of a log: one function for each stage of a fit."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -16,8 +15,8 @@ from airschool.vehicles.multirotor import Multirotor
 WINDOW = 50  # steps
 QUICK = 3  # steps
 
-Residuals: TypeAlias = Float[Array, "windows kinds"]
-Stage: TypeAlias = Callable[[Multirotor, Parameters, Signals, Starts], Residuals]
+type Residuals = Float[Array, "windows kinds"]
+type Stage = Callable[[Multirotor, Parameters, Signals, Starts], Residuals]
 
 
 def forces(vehicle: Multirotor, parameters: Parameters, signals: Signals, starts: Starts) -> Residuals:

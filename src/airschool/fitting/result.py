@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 
@@ -16,7 +16,7 @@ MOST_UNCERTAINTY = 0.5
 # The relative standard errors of a thrust curve's exponent and of a lag, where they are carried over.
 CARRIED_ERROR = 0.25
 
-StandardErrors: TypeAlias = Mapping[str, float | None]  # by parameter; None where not determined
+type StandardErrors = Mapping[str, float | None]  # by parameter; None where not determined
 
 
 class FittedValue(NamedTuple):

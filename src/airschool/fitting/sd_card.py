@@ -31,7 +31,7 @@ def decode(
         (version,) = struct.unpack_from("<H", content, 1)
         clock, tick = _CLOCKS[version]
         events = _events(content[:-4], clock)
-    except (struct.error, ValueError, KeyError):
+    except struct.error, ValueError, KeyError:
         raise InputError(f"{source} is not a Crazyflie SD-card log of version 1 or 2.") from None
     if not events:
         raise InputError(f"The SD-card log {source} holds no records.")

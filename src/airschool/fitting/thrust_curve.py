@@ -1,7 +1,5 @@
 """A rotor's thrust curve, in terms that a flight determines one at a time."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from airschool.core.arrays import Scalar

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -13,8 +12,8 @@ SPAN = 20  # steps over which a change is compared with its logged rate
 # The least and the most for the median length of each, in SI units.
 USUAL = {"quaternion": (0.99, 1.01), "accelerometer": (4, 40), "body_rate": (0, 12), "velocity": (0, 80)}
 
-Logged: TypeAlias = Mapping[str, Float[np.ndarray, "rows _"]]
-Rates: TypeAlias = Float[np.ndarray, "windows 3"]
+type Logged = Mapping[str, Float[np.ndarray, "rows _"]]
+type Rates = Float[np.ndarray, "windows 3"]
 
 
 def check_sizes(signals: Logged, rotors: int, path: Path) -> None:

@@ -1,7 +1,7 @@
 """What an importer has read so far, and how that becomes a vehicle file."""
 
 import dataclasses
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -15,8 +15,8 @@ from airschool.vehicles.handling import Handling
 USUAL_LAG = 0.04  # s
 _CORNERS = [(1, -1), (-1, -1), (-1, 1), (1, 1)]  # the signs of x and y, in Crazyflie order
 
-Transform: TypeAlias = Float[np.ndarray, "4 4"]  # homogeneous, from a part's own axes to the vehicle's
-Matrix: TypeAlias = Float[np.ndarray, "3 3"]
+type Transform = Float[np.ndarray, "4 4"]  # homogeneous, from a part's own axes to the vehicle's
+type Matrix = Float[np.ndarray, "3 3"]
 
 
 class MassPart(NamedTuple):

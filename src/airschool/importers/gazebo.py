@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -13,7 +12,7 @@ from airschool.importers.draft import Draft, DraftRotor, MassPart, Transform
 from airschool.vehicles.body import GRAVITY
 
 # With the scope of its model: the names of the models around it, each followed by "::".
-Plugin: TypeAlias = tuple[str, Element]
+type Plugin = tuple[str, Element]
 
 
 def read(root: Element, path: Path, documents: Documents) -> Draft:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -13,7 +12,7 @@ from airschool.core.errors import InputError
 from airschool.importers.documents import Documents, number, numbers, tensor, z_along
 from airschool.importers.draft import Draft, DraftRotor, MassPart, Matrix, Transform, transform
 
-Attributes: TypeAlias = Mapping[str, str]
+type Attributes = Mapping[str, str]
 
 
 def read(root: Element, path: Path, documents: Documents) -> Draft:

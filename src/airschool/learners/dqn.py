@@ -43,7 +43,7 @@ class Duelling(Network):
     def __call__(self, memory: Memory, inputs: Inputs) -> tuple[Memory, Outputs]:
         """Scores 1 for each choice in the best combination, and 0 for the others."""
         choices = jnp.unravel_index(self.values(inputs).argmax(), self.counts)
-        return memory, jnp.concatenate([*map(jax.nn.one_hot, choices, self.counts)])
+        return memory, jnp.concatenate([*map(jax.nn.one_hot, choices, self.counts, strict=True)])
 
     def findings(self, probed: Probed) -> dict[str, Any]:
         return self.body.findings(probed)

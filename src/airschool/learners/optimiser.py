@@ -8,7 +8,7 @@ from jaxtyping import PyTree
 
 from airschool.core.arrays import Scalar
 from airschool.core.settings import setting
-from airschool.core.trees import Tree, blank
+from airschool.core.trees import blank
 
 
 class Adam(eqx.Module):
@@ -22,7 +22,7 @@ class Adam(eqx.Module):
     def init(self, weights: PyTree) -> optax.OptState:
         return blank(lambda weights: self._transform(0.0).init(ravel_pytree(weights)[0]), weights)
 
-    def descend(
+    def descend[Tree](
         self, weights: Tree, gradient: Tree, moments: optax.OptState, rate: Scalar
     ) -> tuple[Tree, optax.OptState]:
         flat, unflatten = ravel_pytree(weights)

@@ -1,7 +1,5 @@
 """A ring of past steps to learn from."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import equinox as eqx

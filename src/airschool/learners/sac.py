@@ -31,7 +31,8 @@ class SAC(ActorCritic):
 
     def extra_weights(self, inputs: int, outputs: int, generator: np.random.Generator) -> SACWeights:
         return SACWeights(
-            Layers(widths=(32,)).mlp(inputs, outputs, generator), np.log(np.float32(self.temperature))
+            Layers(widths=(32,)).mlp(inputs, outputs, generator),
+            np.array(np.log(self.temperature), np.float32),
         )
 
     def explore(

@@ -1,7 +1,5 @@
 """A network that values an action in a state."""
 
-from __future__ import annotations
-
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np

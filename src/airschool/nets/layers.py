@@ -1,7 +1,5 @@
 """The feed-forward network, and the interface that every kind of network has."""
 
-from __future__ import annotations
-
 import abc
 import dataclasses
 import functools
@@ -109,7 +107,7 @@ class Hidden(eqx.Module):
 
     dense: Dense
     norm: Norm | None
-    style: Layers = eqx.field(static=True)
+    style: "Layers" = eqx.field(static=True)
 
     def __call__(self, inputs: Inputs, training: Random | None) -> tuple[Units, Hidden]:
         """In training, `inputs` is a batch, and the layer that is returned has taken in its statistics."""

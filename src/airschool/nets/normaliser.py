@@ -1,7 +1,5 @@
 """Running mean and variance, to bring inputs of any size near zero and one."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import jax.numpy as jnp

@@ -1,7 +1,5 @@
 """A user's own network, made to fit every learner."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import equinox as eqx

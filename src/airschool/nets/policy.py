@@ -1,7 +1,5 @@
 """What a learner produces, and the `network.…` settings that shape it."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Literal
 

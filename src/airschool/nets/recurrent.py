@@ -1,7 +1,5 @@
 """The gated recurrent unit (Cho et al., 2014), and running any network along recorded sequences."""
 
-from __future__ import annotations
-
 import jax
 import jax.numpy as jnp
 import numpy as np

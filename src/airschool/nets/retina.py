@@ -1,7 +1,5 @@
 """A small convolution with memory, for an image in which little happens in any one step."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

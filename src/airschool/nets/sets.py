@@ -1,7 +1,5 @@
 """A network that treats several things alike, whatever their order (Zaheer et al., 2017)."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any, Literal, NamedTuple
 

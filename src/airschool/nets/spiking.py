@@ -1,7 +1,5 @@
 """Leaky integrate-and-fire layers, trainable by surrogate gradients (Neftci et al., 2019)."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any, Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """From a task's scenes to strokes on a flat picture."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple

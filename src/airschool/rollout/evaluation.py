@@ -1,7 +1,5 @@
 """Whole episodes under a controller, on starts that no learner sees."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple

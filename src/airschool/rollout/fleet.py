@@ -1,7 +1,5 @@
 """A batch of episodes that a learner flies, and the tally of how they went."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -158,4 +156,4 @@ def summarise(counts: Metrics) -> Metrics:
     stacked = jnp.stack([jnp.ravel(count) for count in counts.values()])
     sums = dict(zip(counts, stacked.sum(axis=1), strict=True))
     means = {name: total / sums["steps"] for name, total in sums.items() if name.startswith("reward.")}
-    return sums | means | {"return": sums["return"] / jnp.maximum(sums["episodes"], 1)}
+    return {**sums, **means, "return": sums["return"] / jnp.maximum(sums["episodes"], 1)}

@@ -1,7 +1,5 @@
 """A learner's state as the bytes of a safetensors file: named arrays, and nothing that can run."""
 
-from __future__ import annotations
-
 import zlib
 from typing import Any, NamedTuple
 
@@ -10,7 +8,6 @@ import numpy as np
 import safetensors.numpy
 from jaxtyping import PyTree
 
-from airschool.core.trees import Tree
 from airschool.runs import migrations
 from airschool.runs.migrations import FORMAT
 
@@ -50,7 +47,7 @@ class Checkpoint(NamedTuple):
     def progress(self) -> Progress:
         return Progress(*(self.arrays[f"progress.{name}"].item() for name in Progress._fields))
 
-    def restore(self, like: Tree, prefix: str) -> Tree:
+    def restore[Tree](self, like: Tree, prefix: str) -> Tree:
         """The record stored under `prefix`, which must have the form of `like`."""
         wanted = {f"{prefix}.{_name(path)}": leaf for path, leaf in jax.tree.leaves_with_path(like)}
         arrays = self.arrays if "format" in self.arrays else migrations.from_format_1(self.arrays, wanted)

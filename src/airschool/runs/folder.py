@@ -1,7 +1,5 @@
 """A run on disk. Whenever the process dies, what is there can be opened and resumed."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib.metadata
 import itertools

@@ -1,7 +1,5 @@
 """One training run: what can be done with it, and how it is made from its folder."""
 
-from __future__ import annotations
-
 import dataclasses
 import io
 import warnings

@@ -42,7 +42,7 @@ class Comparison:
     ) -> None:
         """With `ahead`, the baseline flies the first batch of seed 0 at once, beside a short training."""
         self._world, self._baseline, self._batch = world, baseline, batch
-        effort: compiler.Effort = "full" if episodes > MANY_EPISODES else "least"
+        effort: compiler.Effort = "full" if episodes > MANY_EPISODES else "less"
         seeds = evaluation.seeds(0, batch)
         starts = blank(evaluation.begin, world, seeds)
         self._begin = compiler.prepare(evaluation.begin, world, seeds, effort="none")

@@ -123,4 +123,4 @@ def _rose(values: list[float]) -> bool:
     tenth = max(2, len(values) // 10)
     early, late = np.array(values[:tenth]), np.array(values[-tenth:])
     standard_error = np.sqrt((early.var() + late.var()) / tenth)
-    return late.mean() - early.mean() > 3 * standard_error
+    return bool(late.mean() - early.mean() > 3 * standard_error)

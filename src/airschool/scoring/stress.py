@@ -103,7 +103,7 @@ def _climb(task: Task, controller: Controller) -> dict[str, Any]:
             )
         )
         return float(
-            np.mean(compiler.jit(evaluation.fly, "least")(world, flown, starts(world, seeds)).success)
+            np.mean(compiler.jit(evaluation.fly, "less")(world, flown, starts(world, seeds)).success)
         )
 
     found, plain = {}, success(task)

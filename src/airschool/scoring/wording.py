@@ -164,7 +164,7 @@ def can_show(name: str, result: Score) -> bool:
             return bool(margins(result))
         shown = verdict(result), table(result, intervals=True), network(result["network"])
         return all(shown) and {"warnings", "examples", "seed"} <= result.keys()
-    except (KeyError, TypeError, ValueError, AttributeError, StopIteration):
+    except KeyError, TypeError, ValueError, AttributeError, StopIteration:
         return False
 
 

@@ -1,7 +1,5 @@
 """The time between a measurement and the motors' hearing of it."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A pattern of light and shade, so far off that only turning moves it across an image."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import jax.numpy as jnp

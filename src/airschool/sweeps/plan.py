@@ -1,7 +1,5 @@
 """What a sweep is asked to try. A point is one choice of the varied settings; a trial is one seed of it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Mapping

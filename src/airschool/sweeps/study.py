@@ -1,7 +1,5 @@
 """The Python interface to sweeps. A sweep's folder is its whole record, so it can always be resumed."""
 
-from __future__ import annotations
-
 import concurrent.futures
 import contextlib
 import json

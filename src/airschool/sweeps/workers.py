@@ -128,7 +128,7 @@ class Cluster:
         """Asked again and again, because a queue's workers arrive when they will."""
         try:
             threads = sum(self._client.nthreads().values())
-        except (OSError, RuntimeError, AttributeError):
+        except OSError, RuntimeError, AttributeError:
             raise TrainingError(
                 f"The scheduler at {self._address} is gone. Finished trials are kept."
             ) from None

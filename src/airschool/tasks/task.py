@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -23,8 +23,8 @@ from airschool.core.settings import aid
 from airschool.core.trees import numbers_by_path
 from airschool.nets.sets import Items
 
-Recipes: TypeAlias = dict[str, dict[str, Any]]  # by learner, settings by their keys
-Stresses: TypeAlias = dict[str, Callable[[float], "Task"]]
+type Recipes = dict[str, dict[str, Any]]  # by learner, settings by their keys
+type Stresses = dict[str, Callable[[float], "Task"]]
 
 
 class Task(Configurable):

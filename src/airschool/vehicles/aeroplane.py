@@ -1,7 +1,5 @@
 """A fixed-wing aircraft in the vertical plane, on and just above a runway."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import equinox as eqx

@@ -1,7 +1,5 @@
 """The air at an airfield, by the International Standard Atmosphere."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from airschool.core.arrays import Scalar

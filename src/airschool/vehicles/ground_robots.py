@@ -1,9 +1,7 @@
 """The ground robots of IARC Mission 7. Each field holds one value for every robot."""
 
-from __future__ import annotations
-
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -21,7 +19,7 @@ CYCLE = 20.0  # s between timed reversals
 REVERSAL = math.pi / SPIN  # s
 LEG = SPEED * (CYCLE - REVERSAL)  # m, run between two reversals
 
-PerRobot: TypeAlias = Float[Array, "robots ..."]
+type PerRobot = Float[Array, "robots ..."]
 
 
 def turned(heading: Vector, cosine: Scalar, sine: Scalar) -> Vector:

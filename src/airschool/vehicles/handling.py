@@ -1,7 +1,5 @@
 """What follows from a multirotor's parameters: its trim, its mixer and how hard it can manoeuvre."""
 
-from __future__ import annotations
-
 import functools
 from types import ModuleType
 from typing import NamedTuple

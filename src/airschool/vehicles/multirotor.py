@@ -1,7 +1,5 @@
 """A rigid body with any number of rotors, all thrusting along its z axis."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The rules of IARC Mission 7: a 20 m square with green at y = 20, its robots, and the drone."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import jax

@@ -1,7 +1,5 @@
 """The rules of Ascend NTNU's simulator for one robot, with all of its departures from the competition's."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import jax

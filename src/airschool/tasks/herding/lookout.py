@@ -1,7 +1,5 @@
 """What the herding drone sees, and what it makes of that."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import jax

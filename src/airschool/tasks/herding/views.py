@@ -1,7 +1,5 @@
 """The two ways in which the herding game is described to a network."""
 
-from typing import TypeVar
-
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -19,8 +17,6 @@ OFFSET_SCALE, GAIN_SCALE = 0.15, 0.4  # 1/m
 WAIT_SCALE = 0.5  # 1/s
 SOON, STALE = 4.0, 40.0  # s, to a touch and since a sighting
 EDGE, POLE = 2.0, 1.25  # m, the distances at which each begins to matter
-
-Scaled = TypeVar("Scaled", Vector, Array)
 
 
 def foreseen(belief: Belief, sight: Sight, duration: float) -> Observation:
@@ -89,6 +85,6 @@ def _joined(
     )
 
 
-def _centred(value: Scaled, span: float) -> Scaled:
+def _centred[Scaled: (Vector, Array)](value: Scaled, span: float) -> Scaled:
     """From between 0 and `span` to between -1.5 and 1.5."""
     return value * (3 / span) - 1.5

@@ -1,7 +1,5 @@
 """Following a bright spot through a stream of events. Runs on board: it needs only the attitude."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import equinox as eqx
