@@ -3,13 +3,17 @@ PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
 PIP = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: fly test lint recipes peers
+.PHONY: fly test test-slow lint recipes peers
 
 fly: .venv/.installed
 	$(BIN)/airschool train hover
 
 test: .venv/.tools
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+# The same checks on every other task, and those that train. ONLY may name some of the files.
+test-slow: .venv/.tools
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ONLY)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import jax
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -36,6 +37,22 @@ ROUGH = {"learner.quick_compile": False}  # Here that compiles soonest, which su
 gc.set_threshold(500_000)
 # A shell's background job ignores Ctrl-C, and would pass that on to the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def forget_programs():
+    """Each kernel takes memory maps of its own, and Linux allows a process only so many."""
+    yield
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 30_000:
+        jax.clear_caches()
+
+
+def slow_but(cases, quick, id=str):
+    """Parameters of which `make test` takes only those that are named."""
+    return [
+        pytest.param(case, id=id(case), marks=() if id(case) in quick else pytest.mark.slow) for case in cases
+    ]
 
 
 def command(*arguments):

@@ -77,6 +77,7 @@ def test_the_sparse_reward_pays_only_at_the_goal_and_is_not_for_bptt():
     assert paid == [{"goal": 1}, {"goal": 0}]
 
 
+@pytest.mark.slow
 def test_the_extractor_flies_on_its_estimate_and_remembers_between_steps(brief):
     run = brief("adapt", 400, "extractor")
     result, controller, task = evaluated(run), run.controller(), run.config.task
@@ -144,6 +145,7 @@ def test_sizing_finds_a_vehicles_gain_and_hover_command(gain, hover):
     assert float(found.hover) == pytest.approx(hover, rel=0.01)
 
 
+@pytest.mark.slow
 def test_one_small_policy_flies_vehicles_it_is_not_told_about():
     run, task = trained("adapt-any"), make_config("adapt-any").task
     assert make_config("adapt-any").untrained_policy().network.findings({})["weights"] <= 4200
@@ -165,6 +167,7 @@ def test_one_small_policy_flies_vehicles_it_is_not_told_about():
     assert (truncated & info["is_success"]).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_the_reports_show_the_estimate_around_a_fault_and_the_memory(brief, visit):
     assert "Estimated and true dynamics" in visit(render([brief("adapt", 400, "extractor")])).inner_text(
         "body"

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from conftest import EXAMPLES
+from conftest import EXAMPLES, slow_but
 from exports import Exports
 from gymnasium.utils import seeding
 from helpers import ring, untrained
@@ -97,7 +97,9 @@ def scored_flight(computer, interface, seed):
     return [jax.tree.map(lambda values, step=step: values[step], flown) for step in steps]
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", slow_but(CASES, ("hover", "lander-3d", "takeoff", "course", "adapt", "balloon"))
+)
 def test_every_interface_equals_the_scored_policy(case, monkeypatch):
     task, settings, _ = CASES[case]
     computer = untrained(*CASES[case])

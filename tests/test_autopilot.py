@@ -28,6 +28,7 @@ def flown():
     return {name.partition(":")[0]: [float(part) for part in cell.split(",")] for name, cell in cells.items()}
 
 
+@pytest.mark.slow
 def test_it_is_calm_and_exact_when_late_or_weak(flown):
     assert (np.array(flown["the mix"]) < [0.65, 15, 3]).all()
     for name in "position and velocity 100 ms late", "commands 40 ms late", "thrust sagging by 25%":
@@ -126,6 +127,7 @@ def heights_and_thrusts(pilot, grounds, starts, target, seconds=10):
 
 
 @pytest.mark.parametrize("baseline", [False, True])
+@pytest.mark.slow
 def test_it_lands_and_waits_on_a_ground_that_is_not_quite_at_zero(baseline):
     grounds = np.tile([-0.12, -0.05, -0.035, 0, 0.05, 0.12], 2)
     starts = np.where(np.arange(12) < 6, grounds, 1.0)
@@ -174,6 +176,7 @@ def test_the_other_rotors_make_up_for_a_dead_one(rotors):
         )
 
 
+@pytest.mark.slow
 def test_a_hexacopter_flies_on_when_a_motor_dies():
     settings = HEXACOPTER | {"task.dead_motor": 1.0, "task.mission": "hold"}
     task = make_config("autopilot", settings, vehicle="x500").task

@@ -189,6 +189,7 @@ def test_a_whole_flight_from_the_bench_to_a_stop(hover, tmp_path):
 
 @pytest.mark.parametrize("policy", ["hover", "adapt_any"])
 @pytest.mark.parametrize("modes", [POSITION, LEVEL_OUT], ids=["asked", "link lost"])
+@pytest.mark.slow
 def test_a_loaded_vehicle_stays_put_through_both_hand_overs(policy, modes, request, tmp_path):
     drone = Crazyflie(request.getfixturevalue(policy), tmp_path, deck=0.003).engaged()
     drone.fly(4)

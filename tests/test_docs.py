@@ -2,7 +2,7 @@ import re
 import shlex
 
 import pytest
-from conftest import EXAMPLES, ROOT
+from conftest import EXAMPLES, ROOT, slow_but
 from helpers import block
 from typer.testing import CliRunner
 
@@ -43,9 +43,10 @@ def commands(page):
 
 
 IN_FULL = "README.md", "first-flight.md", "export.md", "your-vehicle.md"
+QUICK = {page.name for page in PAGES} - {"first-flight.md", "export.md", "tutorial.md"}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", slow_but(filter(commands, PAGES), QUICK, lambda page: page.name))
 def test_documented_commands_run(page, tmp_path, monkeypatch):
     """On the other pages, learning is left to the tasks' own tests: runs are made and opened, not trained."""
     monkeypatch.chdir(tmp_path)

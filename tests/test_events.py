@@ -117,5 +117,7 @@ def test_the_baseline_catches_most_balls():
     assert scored(task, task.baseline())["success_rate"] > 0.85
 
 
+@pytest.mark.slow
 def test_the_report_shows_event_frames_and_what_the_network_makes_of_them(visit):
-    assert visit(render([trained("pursuit-events")])).locator(".heatmaplayer image").count() == 8
+    page = visit(render([trained("pursuit-events")]))
+    assert page.locator(".heatmaplayer image").count() == 4 + 4 + 1  # events, a map, and the GRU's memory

@@ -82,6 +82,7 @@ def test_an_operation_that_cannot_be_exported_is_named():
         step_of(untrained(Spectral)).graph()
 
 
+@pytest.mark.slow
 def test_a_student_a_quarter_the_size_flies_as_well_and_outlives_its_teacher(hover_run, tmp_path):
     teacher = airschool.load(shutil.copytree(hover_run.path, tmp_path / "teacher"))
     student = student_of(

@@ -128,6 +128,7 @@ def test_a_spoiled_log_gives_the_vehicle_back_within_5_percent_and_then_predicts
     )
 
 
+@pytest.mark.slow
 def test_the_imu_alone_gives_thrust_lag_and_inertia_but_not_drag(flight, tmp_path):
     rows, felt = flight
     columns = [f"{name}.{axis}(f)" for name in ("gyro", "acc") for axis in "xyz"] + [
@@ -389,6 +390,7 @@ def test_the_binary_reader_returns_what_was_written_and_notices_any_damage(recor
 
 
 @pytest.mark.parametrize(("gust", "tolerance"), [(0.0, 0.02), (1.0, 0.12)])
+@pytest.mark.slow
 def test_a_gentle_flight_with_delay_and_gusts_does_not_mislead(gust, tolerance, tmp_path):
     world = {key: 0.0 for key in IDEAL if "randomise" in key} | {"task.duration": 60, "task.wind.gust": gust}
     run = trained("track")

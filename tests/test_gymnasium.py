@@ -7,6 +7,7 @@ import gymnasium
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from conftest import slow_but
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from probes import Countdown, Mirror
@@ -24,7 +25,9 @@ def test_every_task_is_registered():
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")  # `course` keeps its rotor speeds.
 @pytest.mark.filterwarnings("ignore:.*Box observation space")  # No observation is clipped.
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", slow_but(NAMES, ("airschool/Hover-v0", "airschool/Takeoff-v0", "airschool/HerdClassic-v0"))
+)
 def test_checker_seeding_and_auto_reset(name):
     env, vector = gymnasium.make(name), gymnasium.make_vec(name, 3)
     check_env(env.unwrapped)

@@ -143,11 +143,13 @@ def test_the_baselines_win_the_game(player, low, high):
     assert low < scored(task, task.baseline(), 48)["green_exits"] <= high
 
 
+@pytest.mark.slow
 def test_dqn_herds_one_robot(brief):
     result = evaluated(brief("herd-one", 600))
     assert result["policy"]["success_rate"] > 0.9 and result["baseline"]["success_rate"] > 0.97
 
 
+@pytest.mark.slow
 def test_a_policy_herds_ten_and_the_reports_show_the_value_field(brief, visit):
     assert scored(trained("herd").config.task, trained("herd").controller(), 48)["green_exits"] > 9.5
     for run in trained("herd"), brief("herd-one", 600):

@@ -28,6 +28,7 @@ def test_a_fixed_action_scores_as_in_the_original(action, green, other, mean_ret
     assert score["mean_return"] == pytest.approx(mean_return, abs=slack)
 
 
+@pytest.mark.slow
 def test_dqn_and_the_rule_both_win_most_games(brief):
     result = evaluated(brief("herd-classic", 1000))
     assert result["policy"]["success_rate"] > 0.85 and result["baseline"]["success_rate"] > 0.9

@@ -11,12 +11,14 @@ from airschool.core.vector import Vector
 
 
 @pytest.mark.parametrize("vehicle", ["crazyflie", "crazyflie-brushless", "racer-5in", "x500"])
+@pytest.mark.slow
 def test_the_recipe_and_the_baseline_hover_every_preset(vehicle, tmp_path):
     result = airschool.train("hover", vehicle=vehicle, seed=1, out=tmp_path).evaluate(seed=7)
     assert result["policy"]["success_rate"] >= 0.96 and result["policy"]["final_error"] <= 0.01
     assert result["baseline"]["success_rate"] >= 0.91 and result["baseline"]["final_error"] <= 0.015
 
 
+@pytest.mark.slow
 def test_a_users_hexacopter_needs_no_tuning(tmp_path):
     rotors = "".join(
         f'[[rotor]]\nposition = {np.array(rotor["position"]).tolist()}\nspin = "{rotor["spin"]}"\n'

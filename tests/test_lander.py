@@ -124,6 +124,7 @@ def test_a_policy_lands_in_three_dimensions():
     assert score["mean_return"] > 230 and score["success_rate"] > 0.99
 
 
+@pytest.mark.slow
 def test_a_spiking_policy_lands_with_few_spikes(brief):
     result = evaluated(brief("lander-2d", 400, **SPIKING))
     network = result["network"]
@@ -131,11 +132,13 @@ def test_a_spiking_policy_lands_with_few_spikes(brief):
     assert network["synaptic_operations"] < network["mlp_multiply_adds"] / 4
 
 
+@pytest.mark.slow
 def test_gradients_train_a_spiking_policy_too(brief):
     result = evaluated(brief("lander-2d", 400, "bptt", **SPIKING))
     assert result["policy"]["mean_return"] > 200 and 0.01 < result["network"]["firing_share"] < 0.2
 
 
+@pytest.mark.slow
 def test_the_reports_show_the_critic_and_the_spikes(brief, visit):
     assert "Critic" in visit(render([brief("lander-2d", 200)])).inner_text("body")
     assert "Spikes" in visit(render([brief("lander-2d", 400, **SPIKING)])).locator("h2").all_inner_texts()

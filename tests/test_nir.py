@@ -1,5 +1,7 @@
 """The NIR export. Its README has the same check in snnTorch, which is too large to install for the tests."""
 
+import dataclasses
+
 import nir
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from helpers import trained, untrained
 from airschool import AirschoolError, InputError
 from airschool.export import bundle
 from airschool.export.formats.nir import graph, runner
+from airschool.rollout import episode as episodes
 
 SPIKING = {"network.kind": "spiking"}
 
@@ -22,6 +25,8 @@ SPIKING = {"network.kind": "spiking"}
 )
 def test_the_graph_gives_the_networks_outputs(task, settings, tmp_path):
     computer = untrained(task, SPIKING | settings, "ppo" if task == "herd-classic" else None)
+    seen = np.random.default_rng(0).normal(1.0, 4.0, (99, episodes.sizes(computer.task).features))
+    computer = dataclasses.replace(computer, policy=computer.policy.having_seen(np.float32(seen)))
     bundle.export(computer, "a test", "nir", tmp_path)
     example, written = np.load(tmp_path / "example.npz"), nir.read(tmp_path / "policy.nir")
     assert example["outputs"].std(axis=0).min() > 0

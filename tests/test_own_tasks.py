@@ -17,6 +17,7 @@ from airschool.runs.run import recorded
 from airschool.tasks.hover import Hover
 
 
+@pytest.mark.slow
 def test_the_high_hover_example(tmp_path):
     run = airschool.train(
         f"{EXAMPLES / 'high_hover.py'}:HighHover", settings=ROUGH | {"task.height": 6.5}, out=tmp_path
@@ -45,6 +46,7 @@ def test_the_balloon_example_and_its_run_load_code_only_when_told_to(tmp_path):
     assert "has changed" in allowed.stderr
 
 
+@pytest.mark.slow
 def test_the_own_loop_example(tmp_path):
     finished = subprocess.run(
         [sys.executable, EXAMPLES / "own_loop.py"], cwd=tmp_path, capture_output=True, text=True, check=True
@@ -52,6 +54,7 @@ def test_the_own_loop_example(tmp_path):
     assert finished.stdout == "success\n"
 
 
+@pytest.mark.slow
 def test_the_write_up_example_has_its_networks(tmp_path):
     brief = {"learner.iterations": 2, "learner.updates": 2, "learner.capacity": 1024}
     run = airschool.train("course", config=EXAMPLES / "write_up.toml", settings=brief, out=tmp_path)
@@ -108,6 +111,7 @@ def test_plain_fields_are_settings():
         ("two_drones.py:TwoDrones", 2),
     ],
 )
+@pytest.mark.slow
 def test_a_drone_example_passes_the_checker_and_replays_with_its_objects(example, objects):
     config = make_config(f"{EXAMPLES}/{example}")
     config.check()

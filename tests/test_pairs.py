@@ -23,6 +23,7 @@ def traced(config):
 
 
 @pytest.mark.parametrize(("place", "task"), [*enumerate(TASKS)])
+@pytest.mark.slow
 def test_a_pair_is_refused_with_a_remedy_or_can_be_compiled(place, task):
     accepted = []
     for learner, kind in itertools.product([name for name in LEARNERS if name != "distill"], KINDS):

@@ -42,7 +42,7 @@ def test_a_recipes_variant_needs_all_of_its_words_and_gives_way_to_the_user():
         return make_config("lander-2d", settings).learner.iterations
 
     spiking = {"network.kind": "spiking"}
-    assert iterations(spiking) == iterations(PLAIN) == iterations({}) != iterations(spiking | PLAIN)
+    assert iterations(PLAIN) == iterations({}) < iterations(spiking) < iterations(spiking | PLAIN)
     assert iterations(spiking | PLAIN | {"learner.iterations": 3}) == 3
 
 

@@ -303,6 +303,7 @@ def test_the_raptor_file_has_the_students_actions_and_none_below_minus_one(tmp_p
         )
 
 
+@pytest.mark.slow
 def test_a_student_that_flies_badly_is_not_written(hover_run, tmp_path, monkeypatch):
     monkeypatch.setitem(Raptor.recipes["bptt"], "learner.iterations", 1)
     with pytest.raises(InputError, match="succeeds in only"):

@@ -320,6 +320,7 @@ def test_a_misspelt_path_is_not_taken_for_a_file():
         make_config("track", {"task.path": "figure-eigth"})
 
 
+@pytest.mark.slow
 def test_a_run_follows_the_path_and_keeps_its_own_copy(tmp_path):
     (tmp_path / "path.csv").write_text("0,0,1\n1,0,1.5\n1,1,1\n0,0,1\n")
     settings = {

@@ -53,6 +53,7 @@ def copy(hover_run, tmp_path):
     return shutil.copytree(hover_run.path, tmp_path / "copy")
 
 
+@pytest.mark.slow
 def test_a_run_that_is_interrupted_killed_and_out_of_disk_ends_as_an_unbroken_one(tmp_path):
     unbroken, path = airschool.train("hover", settings=LONGER, out=tmp_path / "unbroken"), tmp_path / "broken"
     checkpoint = path / "checkpoint.safetensors"

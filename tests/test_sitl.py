@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 from conftest import EXAMPLES, ROOT
-from helpers import make_config, trained, untrained
+from helpers import IDEAL, make_config, trained, untrained
 from pymavlink.dialects.v20 import common as mavlink
 from typer.testing import CliRunner
 
@@ -39,7 +39,7 @@ def test_frames_and_motor_orders():
 
 
 def test_the_accelerometer_feels_the_ground_and_not_a_fall():
-    world = World(make_config("hover", {"task.wind.speed": 0.0}).task.drone, 0.0025, seed=0)
+    world = World(make_config("hover", IDEAL).task.drone, 0.0025, seed=0)
     standing = np.mean([world.step(np.zeros(4)).accelerometer for _ in range(50)], axis=0)
     assert standing == pytest.approx([0, 0, 9.81], abs=0.15)
     assert [world.step(np.ones(4)) for _ in range(600)][-1].position[2] > 0.5

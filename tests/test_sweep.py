@@ -150,6 +150,7 @@ def test_a_trial_that_always_kills_its_worker_fails_and_can_be_tried_again(tmp_p
     assert not airschool.resume_sweep(tmp_path / "s", WELL)["failures"]
 
 
+@pytest.mark.slow
 def test_one_worker_serves_seed_after_seed(tmp_path):
     done = cli("sweep", "hover", "--seeds", 2, "--workers", 1, cwd=tmp_path)
     assert done.returncode == 0 and "2 of 2 seeds" in done.stdout and "restarted" not in done.stderr
@@ -162,6 +163,7 @@ def test_a_sweep_never_runs_a_file_that_it_names(tmp_path):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
+@pytest.mark.slow
 def test_a_stopped_search_resumes_and_keeps_its_finished_trials(stop, tmp_path):
     arguments = "--search task.offset=0..1 --points 4 --seeds 1 --minimise miss --workers 1 --out s"
     with subprocess.Popen(

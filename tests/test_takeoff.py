@@ -54,6 +54,7 @@ def test_a_choice_that_does_not_exist_is_refused(bad, classic):
         classic.step(bad)
 
 
+@pytest.mark.slow
 def test_ppo_beats_the_published_distance(brief, classic):
     run = brief("takeoff-classic", 100)
     result = evaluated(run)
@@ -190,6 +191,7 @@ def test_mistakes_are_named(task, vehicle, settings, cause):
         make_config(task, settings, vehicle=vehicle)
 
 
+@pytest.mark.slow
 def test_the_reports_show_the_runway(brief, visit):
     for run in brief("takeoff", 400, **CAUTIOUS), brief("takeoff-classic", 100):
         assert "distance (m)" in visit(render([run])).text_content(".replay svg")

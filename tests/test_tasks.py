@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from conftest import ROUGH
+from conftest import ROUGH, slow_but
 from helpers import IDEAL, array, make_config, scored, trained
 
 import airschool
@@ -19,12 +19,13 @@ from airschool.rollout import evaluation
 from airschool.vehicles.body import Body
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", slow_but(TASKS, ("hover", "lander-2d", "herd-classic")))
 def test_the_checker_passes(task):
     assert check_task(make_config(task).task) is None
 
 
 @pytest.mark.parametrize("task", ["liftoff", "goto", "land", "track", "course"])
+@pytest.mark.slow
 def test_the_recipes_policy_and_the_baseline_succeed(task, visit):
     run = trained(task)
     assert scored(run.config.task, run.controller())["success_rate"] >= 0.99
@@ -37,6 +38,7 @@ def test_the_figure_of_eight_is_tracked_unseen():
     assert scored(run.config.world({"task.path": "figure-eight"}), run.controller())["rmse"] <= 0.02
 
 
+@pytest.mark.slow
 def test_thrust_and_rates_fly_too_and_the_pilot_still_gives_motors(tmp_path):
     run = airschool.train("hover", settings=ROUGH | {"task.control": "rates"}, out=tmp_path)
     assert run.evaluate()["policy"]["success_rate"] >= 0.99

@@ -110,6 +110,7 @@ class Config:
         kept = {key: value for key, value in self.table().items() if key.startswith(("task.", "vehicle."))}
         task, vehicle = build_task(self.code.task, kept | changes, "the settings")
         self._require_same_rotors(vehicle)
+        task = with_inputs(task, self.network.features)
         if self.given and isinstance(task, AdaptAny):
             task = task.on(self.given.build())
         if self.code.task.origin:

@@ -90,6 +90,28 @@ GAINS = Gains(
 _BPTT = {"window": 100, "restart": 0.15, "learning_rate": 0.01, "slope_limit": 5.0, "fade": 0.99}
 _RECURRENT = {"network.kind": "gru", "network.widths": (32,)}
 
+_SAC = {
+    "repeat": 4,
+    "discount": 0.96,
+    "reach": 5.0,  # Balancing the most uneven vehicle takes several strong manoeuvres.
+    "reward_scale": 0.035,
+    "capacity": 1_000_000,
+    "envs": 96,
+    "critic.widths": (128, 128),
+}
+# The features saturate far from the target, so a critic cannot value a cost of distance there. It is paid for
+# approaching instead, and enough for staying alive that straying never pays.
+_SAC_REWARD = {"alive": 7.0, "position": 0.2, "near": 5.0, "spin": 0.08, "jitter": 0.2}
+_SAC_TEACHER = {
+    **recipe(iterations=5000, envs=16, window=50, **{f"sac.{key}": value for key, value in _SAC.items()}),
+    **{f"practice.reward.{key}": value for key, value in _SAC_REWARD.items()},
+    "practice.approach": 2.0,
+    "practice.easy_starts": 0.25,
+    "practice.rehearsed_faults": 0.0,
+    "network.widths": (64, 64),
+    "network.activation": "relu",
+}
+
 
 class Adapt(DroneTask):
     """Starts at any attitude with its rotors stopped, within 1 m, 1 m/s and pi rad/s on each axis.
@@ -125,6 +147,7 @@ class Adapt(DroneTask):
     recipes["bptt"] |= _RECURRENT
     recipes["extractor"] = recipe(iterations=2500, **{f"bptt.{key}": value for key, value in _BPTT.items()})
     recipes["extractor"] |= {"learner.bptt.envs": 64}
+    recipes["extractor+sac"] = _SAC_TEACHER
     # From a throw it would never meet the reward, so most practice flights start nearer to the goal.
     recipes["ppo+sparse"] = recipe(iterations=1200, repeat=2, discount=0.993, critic_widths=(64, 64))
     recipes["ppo+sparse"] |= {"network.widths": (64, 64), "practice.easy_starts": 0.8}
