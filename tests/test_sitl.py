@@ -36,6 +36,8 @@ def test_frames_and_motor_orders():
         assert (frames.motors_from(name, frames.motors_to(name, corners)) == corners).all()
     with pytest.raises(InputError, match="4 numbers"):
         frames.motors_to("px4", [1, 2, 3])
+    with pytest.raises(InputError, match="must be numbers"):
+        frames.from_ned([1, None, 3])
 
 
 def test_the_accelerometer_feels_the_ground_and_not_a_fall():
@@ -122,6 +124,17 @@ def test_a_px4_that_stops_is_quoted(px4_folder):
         airschool.sitl(trained("autopilot"), px4=px4_folder)
 
 
+def test_a_parameter_that_px4_lacks_is_refused(px4_folder, monkeypatch):
+    monkeypatch.setattr(px4, "WARM_UP", 0.2)
+    with pytest.raises(InputError, match="no parameter MISSPELT"):
+        airschool.sitl(
+            trained("autopilot"),
+            px4=px4_folder,
+            settings={"task.estimator": "mocap"},
+            parameters={"MISSPELT": 1},
+        )
+
+
 def test_a_missing_or_wrong_firmware_is_named(px4_folder, tmp_path):
     (tmp_path / "crazyflie/src/modules/interface").mkdir(parents=True)
     for arguments, words in [
@@ -133,7 +146,7 @@ def test_a_missing_or_wrong_firmware_is_named(px4_folder, tmp_path):
         ({"px4": px4_folder, "fault": "gps"}, "positioning"),
         ({"px4": px4_folder, "parameters": {"X; reboot": 1}}, "--param"),
         ({"px4": px4_folder, "parameters": {"MC_ROLL_P": "$(reboot)"}}, "--param"),
-        ({"crazyflie": px4_folder}, "no clone of crazyflie-firmware"),
+        ({"crazyflie": px4_folder}, "not a clone of crazyflie-firmware"),
         ({"crazyflie": tmp_path / "crazyflie"}, "bindings"),
     ]:
         with pytest.raises(InputError, match=words):

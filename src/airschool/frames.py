@@ -32,7 +32,7 @@ def quaternion_from_ned(quaternion: ArrayLike) -> Float[np.ndarray, "... 4"]:
 
 def heading_from_ned(heading: ArrayLike) -> Float[np.ndarray, "..."]:
     """From clockwise of north to anticlockwise of it."""
-    return -np.asarray(heading, float)
+    return -_numbers(heading, "heading")
 
 
 # A half turn about x undoes itself.
@@ -55,8 +55,15 @@ def _order(firmware: str) -> list[int]:
     return [*MOTOR_ORDERS[firmware.lower()]]
 
 
+def _numbers(values: ArrayLike, what: str) -> Float[np.ndarray, "..."]:
+    array = np.asarray(values)
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"A {what} must be numbers, not {values!r:.60}.")
+    return array.astype(float)
+
+
 def _sized(values: ArrayLike, size: int, what: str) -> Float[np.ndarray, "... size"]:
-    array = np.asarray(values, float)
+    array = _numbers(values, what)
     if array.shape[-1:] != (size,):
         raise InputError(
             f"A {what} has {size} numbers along its last axis, and this has the shape {array.shape}."

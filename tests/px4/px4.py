@@ -18,6 +18,8 @@ if "give-up" in scripts:
 link = socket.create_connection(("127.0.0.1", int(re.search(r"start -t 127.0.0.1 (\d+)", scripts)[1])))
 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 terminal = os.open(re.search(r"mavlink start -d (\S+)", scripts)[1], os.O_RDWR | os.O_NONBLOCK | os.O_NOCTTY)
+if "MISSPELT" in parameter:
+    print("ERROR [param] Parameter MISSPELT not found.")
 print("INFO  [airschool] mode_id: 23", flush=True)
 simulator, station = mavlink.MAVLink(None, 1, 1), mavlink.MAVLink(None, 1, 1)
 rotors = np.array([[parameter[f"CA_ROTOR{n}_{key}"] for key in ("PY", "PX", "KM")] for n in range(4)])

@@ -56,7 +56,8 @@ def sitl(
         seed=seed,
         settings=parse(changes),
         fault=fault,
-        parameters=parse(parameters),
+        parameters=parse(parameters, "--param needs NAME=VALUE, such as MC_ROLL_P=5"),
+        watch=(lambda _: None) if as_json else printing.say,
     )
     if as_json:
         print(json.dumps(result))

@@ -63,8 +63,10 @@ def open_from(
     )
 
 
-def parse(changes: list[str] | None) -> dict[str, Any]:
-    pairs = _pairs(changes, "--set needs KEY=VALUE, such as learner.iterations=500")
+def parse(
+    changes: list[str] | None, advice: str = "--set needs KEY=VALUE, such as learner.iterations=500"
+) -> dict[str, Any]:
+    pairs = _pairs(changes, advice)
     return {
         key: _value(f"[{text}]" if "," in text and not text.startswith("[") else text, text)
         for key, text in pairs

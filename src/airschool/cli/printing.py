@@ -126,7 +126,9 @@ def exported(result: "Export", out: Path) -> None:
             for line in result.budget
         )
         table([["on an STM32F405", "needs", "has about", ""], *rows])
-    say(f"{result.checked}\nWrote {', '.join(str(out / name) for name in result.files)}.")
+    files = [str(out / name) for name in result.files]
+    written = ", ".join(files) if len(files) < 5 else f"{len(files)} files into {out}"
+    say(f"{result.checked}\nWrote {written}.")
 
 
 def table(rows: list[list[str]]) -> None:

@@ -42,7 +42,7 @@ FORCES = np.linspace(0.0, 0.3, 601)  # N, beyond any Crazyflie's motor
 def library_in(place: Path) -> Path:
     if not (place / "src/modules/interface").is_dir():
         raise InputError(
-            f"{place} is no clone of crazyflie-firmware, which --crazyflie needs: 2025.12 or later."
+            f"{place} is not a clone of crazyflie-firmware. --crazyflie needs release 2025.12 or later."
         )
     found = [*place.glob("build/**/_cffirmware*.so"), *place.glob("_cffirmware*.so")]
     if not found or not (place / "build/include/generated/autoconf.h").is_file():

@@ -18,7 +18,7 @@ from jaxtyping import Float
 from pymavlink.dialects.v20 import common as mavlink
 
 from airschool import frames
-from airschool.core.errors import AirschoolError
+from airschool.core.errors import AirschoolError, InputError
 from airschool.export.formats.px4.module import rotors_of
 from airschool.firmware import plan, px4_build, px4_sensors
 from airschool.firmware.flight import BootedFirmware
@@ -207,8 +207,11 @@ class PX4(BootedFirmware):
     def is_ready(self, now: Moment) -> bool:
         if self._armed or now.time < WARM_UP or not self.places or not self.world.is_due(10.0):
             return self._armed
+        said = self._running.said()
+        for name in self._setup.parameters:
+            if f"Parameter {name} not found" in said:
+                raise InputError(f"This PX4 has no parameter {name}. Correct --param.")
         if not self._registered:
-            said = self._running.said()
             self._registered, self._by_array = "mode_id: " in said, "DEBUG_FLOAT_ARRAY" in said
             if re.search(r"ERROR \[(mc_raptor|airschool)\]", said) and not self._registered:
                 raise AirschoolError(f"The policy did not start in PX4. {self.messages()}")

@@ -28,7 +28,7 @@ TRACE_STRIDE = 5
 
 
 def score(record: FlightRecord, by_policy: bool) -> dict[str, Any]:
-    """A measure is None if the flight ended before its part did."""
+    """A measure is None if the flight ended before its part did, or if the step never settled."""
     times, wanted = record.truth.time, plan.place_at(record.truth.time)
     estimate = _resampled(record.places, times)[:, :3]
     error = np.linalg.norm(estimate - wanted, axis=1)
@@ -40,15 +40,18 @@ def score(record: FlightRecord, by_policy: bool) -> dict[str, Any]:
 
     def over(part: str, measure: Any, skip: float = 0.0, cut: float = 0.0) -> float | None:
         begin, end = plan.BEGINS[part] + skip, plan.BEGINS[part] + plan.PARTS[part] - cut
-        return float(measure((times >= begin) & (times < end))) if times[-1] >= end else None
+        return measure((times >= begin) & (times < end)) if times[-1] >= end else None
 
     def dip(during: Bool[np.ndarray, " samples"]) -> float:
         """Coming down to the setpoint is no dip."""
         heights = estimate[during, 2]
-        return max(min(heights[0], plan.HEIGHT) - heights.min(), 0.0)
+        return float(max(min(heights[0], plan.HEIGHT) - heights.min(), 0.0))
 
-    def settling(during: Bool[np.ndarray, " samples"]) -> float:
-        return times[during][error[during] > SETTLED].max(initial=plan.BEGINS["step"]) - plan.BEGINS["step"]
+    def settling(during: Bool[np.ndarray, " samples"]) -> float | None:
+        away = error[during] > SETTLED
+        return (
+            None if away[-1] else float(times[during][away].max(initial=times[during][0]) - times[during][0])
+        )
 
     compared = [mode for time, mode in zip(times, record.modes, strict=True) if plan.is_compared(time - 0.5)]
     kept = not by_policy or set(compared[:-60]) == {"policy"}
@@ -81,11 +84,9 @@ def score_fault(record: FlightRecord) -> dict[str, Any]:
     }
 
 
-def estimator_errors(record: FlightRecord) -> dict[str, float] | None:
-    """In the terms of `task.estimator`. The lags are least-squares fits over the path."""
+def estimator_errors(record: FlightRecord) -> dict[str, float]:
+    """Of a whole flight, in the terms of `task.estimator`. The lags are least-squares fits over the path."""
     truth, times = record.truth, record.truth.time
-    if times[-1] < plan.BEGINS["rest"]:
-        return None
     on_path = (times >= plan.BEGINS["path"]) & (times < plan.BEGINS["rest"])
     flying = (times >= plan.BEGINS["hand-over"]) & (times < plan.BEGINS["landing"])
     places, attitudes = _resampled(record.places, times), _resampled(record.attitudes, times)

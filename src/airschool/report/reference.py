@@ -57,7 +57,7 @@ def task_section(given: str, earlier: dict[str, str]) -> list[str]:
         lines += [f"From that, the network is given {observed.features}."]
     rows = [f"| `{key}` | {port.shape} | {port.channel} |" for key, port in inputs.ports.items()]
     if isinstance(inputs, ByObservation):
-        lines += ["That is also the one input of `pilot.act` and of the exports."]
+        lines += ["The observation is the one input of `pilot.act`, and of the exports to C and ONNX."]
     elif (first := earlier.setdefault(repr(rows), name)) != name:
         lines += [f"Its named inputs are those of `{first}`."]
     else:

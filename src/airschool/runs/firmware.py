@@ -43,6 +43,7 @@ def sitl(
     settings: Table | None = None,
     fault: str | None = None,
     parameters: Mapping[str, float] | None = None,
+    watch: Callable[[str], None] = lambda _: None,
 ) -> dict[str, Any]:
     """Fly the test flight in the user's own build. The arguments are those of `airschool sitl`."""
     if bool(px4) == bool(crazyflie):
@@ -58,7 +59,7 @@ def sitl(
     with cache.in_use():
         if px4:
             setup = px4_setup(run, Path(px4).expanduser(), raptor, fault, parameters or {})
-            drone = _drone(run, settings or {})
+            place, drone = setup.build.folder, _drone(run, settings or {})
             setup = setup._replace(positioning="mocap" if drone.estimator == "mocap" else "gps")
             name, positioning, boot = "px4", setup.positioning, _px4_boot(setup, drone, seed)
         else:
@@ -67,6 +68,7 @@ def sitl(
             name, positioning, boot = "crazyflie", "mocap", _crazyflie_boot(run, place, settings or {}, seed)
         records = {}
         for who, by_policy in ("policy", True), ("baseline", False):
+            watch(f"Flying {'the policy' if by_policy else "the firmware's own controller"} in {place}…")
             with boot(by_policy) as firmware:
                 records[who] = flight.fly(firmware, by_policy)
     result: dict[str, Any] = {
@@ -83,7 +85,9 @@ def sitl(
     if fault:
         return result | {who: scores.score_fault(record) for who, record in records.items()}
     result |= {who: scores.score(record, who == "policy") for who, record in records.items()}
-    result["estimator"] = scores.estimator_errors(records["policy"])
+    result["estimator"] = (
+        scores.estimator_errors(records["policy"]) if result["policy"]["success_rate"] else None
+    )
     run.keep(f"sitl-{'raptor' if raptor else name}", result)
     return result
 
@@ -114,9 +118,10 @@ def px4_setup(
     from airschool.firmware.px4 import Setup
 
     file = Path(raptor).expanduser() if raptor else None
+    file = file / "policy.tar" if file and file.is_dir() else file
     if file and not (file.is_file() and tarfile.is_tarfile(file)):
         raise InputError(
-            f"--raptor needs a policy.tar, as `export --format px4-raptor` writes, and {file} is none."
+            f"--raptor needs a policy.tar, as `export --format px4-raptor` writes, and {file} is not one."
         )
     if file and vehicle.layout() != QUADROTOR_X:
         raise InputError("mc_raptor flies only a quadrotor in an X, with its rotors in the presets' order.")

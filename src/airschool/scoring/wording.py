@@ -144,7 +144,8 @@ def firmware_notes(result: Score) -> list[str]:
     source = "motion capture" if result["positioning"] == "mocap" else "satellites"
     lines = [
         f"The firmware's estimator had {source}, and errors are against its estimate unless they are called "
-        "true. Its controller has its stock gains. Nothing here has flown on real hardware."
+        "true. Its controller has its stock gains, but for any that are named below. "
+        "Nothing here has flown on real hardware."
     ]
     if result["raptor"]:
         lines.append(f"The policy is {result['raptor']}, in mc_raptor.")

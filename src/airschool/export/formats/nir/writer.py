@@ -16,7 +16,7 @@ from airschool.core.arrays import AnyArray
 from airschool.core.errors import AirschoolError, InputError
 from airschool.core.random import Seed
 from airschool.core.trees import settled
-from airschool.export.c_source import templates
+from airschool.export.c_source import plain, templates
 from airschool.export.interface import ByObservation
 from airschool.export.job import Export, Job
 from airschool.nets.normaliser import LIMIT
@@ -59,6 +59,8 @@ def export(job: Job) -> Export:
     arrays = io.BytesIO()
     np.savez(arrays, inputs=example.inputs, outputs=example.outputs)
     guide = templates.get_template("nir.md.jinja").render(
+        about=plain(job.about),
+        plain_inputs=task.plain_inputs,
         features=ByObservation(computer).features,
         period=task.period,
         step=graph.STEP,

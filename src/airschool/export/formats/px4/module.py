@@ -50,7 +50,11 @@ def export(job: Job) -> Export:
     flightworthy.require_success(flightworthy.success_rate(job, made))
     files = {f"{FOLDER}/{name}": content for name, content in made.files.items()}
     files |= {name: text.encode() for name, text in module_files(job).items()}
-    return Export(files, f"{made.checked} README.md has the next steps.", scores=made.scores)
+    return Export(
+        files,
+        f"The policy's own C: {made.checked} README.md says how to build the module with PX4.",
+        scores=made.scores,
+    )
 
 
 def drone_task(step: Step) -> DroneTask:
