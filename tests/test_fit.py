@@ -18,12 +18,14 @@ from airschool.cli import vehicles
 from airschool.cli.main import app
 from airschool.core.trees import settled
 from airschool.core.vector import UP, ZERO, Vector
-from airschool.fitting import layouts, plausibility, sd_card
+from airschool.fitting import plausibility
 from airschool.fitting.fit import _Fitter, fit
-from airschool.fitting.logs import Log
 from airschool.fitting.parameters import DRAG_UNIT
 from airschool.fitting.start import starting_point
 from airschool.fitting.thrust_curve import ThrustCurve
+from airschool.logs import layouts
+from airschool.logs.formats import sd_card
+from airschool.logs.log import Log
 from airschool.sensors.readings import DroneReadings, Target
 
 TRUTH = {

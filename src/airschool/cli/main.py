@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from airschool.cli import firmware, outputs, printing, streams, sweeps, vehicles
+from airschool.cli import firmware, fitting, outputs, printing, streams, sweeps, vehicles
 from airschool.cli.options import (
     AcceptChanges,
     AsJson,
@@ -49,6 +49,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+vehicles.app.command()(fitting.fit)
+vehicles.app.command()(fitting.score)
 app.add_typer(vehicles.app, name="vehicle")
 
 

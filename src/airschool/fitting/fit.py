@@ -10,7 +10,6 @@ from jaxtyping import Int
 from airschool.core.errors import InputError
 from airschool.fitting import plausibility, residuals
 from airschool.fitting.least_squares import Solution, solve
-from airschool.fitting.logs import Log
 from airschool.fitting.parameters import (
     DRAG_UNIT,
     FORCES,
@@ -27,6 +26,7 @@ from airschool.fitting.replay import Signals, Starts
 from airschool.fitting.residuals import WINDOW, Residuals, Stage
 from airschool.fitting.result import Fit, described
 from airschool.fitting.thrust_curve import ThrustCurve
+from airschool.logs.log import Log
 from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.multirotor import Multirotor
 

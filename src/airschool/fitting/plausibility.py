@@ -7,9 +7,9 @@ from jaxtyping import Float, Int
 
 from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError
-from airschool.fitting.logs import STEP
 from airschool.fitting.residuals import QUICK, WINDOW
-from airschool.fitting.units import Logged
+from airschool.logs.log import STEP
+from airschool.logs.units import Logged
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 

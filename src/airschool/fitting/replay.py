@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 from airschool.core.arrays import AnyArray
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import ZERO, Vector
-from airschool.fitting.logs import STEP
+from airschool.logs.log import STEP
 from airschool.vehicles.body import Body
 from airschool.vehicles.multirotor import Multirotor, MultirotorState
 

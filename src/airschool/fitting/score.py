@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from airschool.compiling import compiler
 from airschool.core.errors import InputError
 from airschool.fitting import replay
-from airschool.fitting.logs import STEP, Log
+from airschool.logs.log import STEP, Log
 from airschool.pictures.charts import Chart, Series
 from airschool.vehicles.body import Body
 from airschool.vehicles.file import MultirotorFile

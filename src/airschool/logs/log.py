@@ -10,8 +10,9 @@ from scipy import ndimage
 from airschool.core.errors import InputError
 from airschool.core.files import read_bytes
 from airschool.core.sheets import MAX_BYTES, Sheet
-from airschool.fitting import layouts, sd_card, units
-from airschool.fitting.layouts import Layout
+from airschool.logs import layouts, units
+from airschool.logs.formats import sd_card
+from airschool.logs.layouts import Layout
 from airschool.vehicles.body import GRAVITY
 
 STEP = 0.01  # s

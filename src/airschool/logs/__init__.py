@@ -1,0 +1,1 @@
+"""Flight logs: reading each format, and putting what they hold on one clock."""

@@ -1,0 +1,1 @@
+"""One module for each format of log. Each gives what it holds as `RawLog`s."""
