@@ -16,13 +16,14 @@ MAX_ROTORS = 32
 
 Share = Annotated[float, Field(ge=0, le=0.9)]
 Lag = Annotated[float, Field(ge=0, le=5)]
+Coefficients = tuple[NotNegative, NotNegative, NotNegative]
 
 
 class Motor(Table):
-    thrust: tuple[Number, Number, Number]
-    torque_per_thrust: NotNegative
-    lag: tuple[Lag, Lag]
-    top_speed: Positive | None = None  # rad/s; only logs of rotor speeds need it
+    thrust: tuple[Number, Number, Number] = Field(description="N, as a + b·speed + c·speed², speed 0 to 1")
+    torque_per_thrust: NotNegative = Field(description="m")
+    lag: tuple[Lag, Lag] = Field(description="s, rising and falling")
+    top_speed: Positive | None = Field(default=None, description="rad/s; only logs of rotor speeds need it")
     inflow: tuple[NotNegative, NotNegative] = (0.0, 0.0)
 
     @pydantic.model_validator(mode="after")
@@ -35,10 +36,10 @@ class Motor(Table):
 
 
 class Drag(Table):
-    linear: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
-    quadratic: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
-    angular: tuple[NotNegative, NotNegative, NotNegative] = (0.0, 0.0, 0.0)
-    height: Number = 0.0
+    linear: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N s/m along x, y and z")
+    quadratic: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N s²/m² along x, y and z")
+    angular: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N m s² about x, y and z")
+    height: Number = Field(default=0.0, description="m above the centre of mass, where drag acts")
 
 
 class Uncertainty(Table):
@@ -52,7 +53,7 @@ class Uncertainty(Table):
 
 
 class Rotor(Table):
-    position: tuple[Number, Number, Number]
+    position: tuple[Number, Number, Number] = Field(description="m forward, left and up")
     spin: Annotated[Literal["cw", "ccw"], BeforeValidator(lambda text: str(text).strip().lower())]
     strength: Annotated[float, Field(ge=0.1, le=10)] = 1.0
 
@@ -60,10 +61,10 @@ class Rotor(Table):
 class MultirotorFile(VehicleFile):
     kind: ClassVar[str] = "a multirotor"
 
-    mass: Positive
-    inertia: tuple[Positive, Positive, Positive]
-    centre_of_mass: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
-    gravity: Annotated[float, Field(gt=0, le=100)] = GRAVITY
+    mass: Positive = Field(description="kg")
+    inertia: tuple[Positive, Positive, Positive] = Field(description="kg m² about x, y and z")
+    centre_of_mass: tuple[Number, Number, Number] = Field(default=(0.0, 0.0, 0.0), description="m")
+    gravity: Annotated[float, Field(gt=0, le=100)] = Field(default=GRAVITY, description="m/s²")
     motor: Motor
     drag: Drag = Drag()
     uncertainty: Uncertainty = Uncertainty()
