@@ -10,7 +10,8 @@ from helpers import make_config, make_vehicle, trained
 import airschool
 from airschool import InputError
 from airschool.core.random import Random
-from airschool.drones.routes import files
+from airschool.core.sheets import Sheet
+from airschool.drones.routes import columns, files
 from airschool.rollout.evaluation import seed_of
 
 DATA = Path(__file__).parent / "data"
@@ -214,6 +215,93 @@ def test_waypoints_are_passed_in_order_from_rest_to_rest(text, tmp_path):
     nearest = [np.linalg.norm(table[:, 0] - point, axis=1) for point in ([0, 0, 1], [2, 0, 1], [2, 1, 2])]
     assert max(map(min, nearest)) < 0.05 and nearest[0].argmin() < nearest[1].argmin() < nearest[2].argmin()
     assert abs(table[[0, -1], 1]).max() < 1e-3 and (text[0] != "t" or nearest[1].argmin() == 300)
+
+
+EUROC = "#timestamp [ns],p_RS_R_x [m],p_RS_R_y [m],p_RS_R_z [m]"
+EUROC_ATTITUDE = ",q_RS_w [],q_RS_x [],q_RS_y [],q_RS_z []"
+EUROC_STATE = "".join(
+    f", {name}_{axis} [{unit}]"
+    for name, unit in (("v_RS_R", "m s^-1"), ("b_w_RS_S", "rad s^-1"), ("b_a_RS_S", "m s^-2"))
+    for axis in "xyz"
+)
+
+
+@pytest.mark.parametrize(
+    ("header", "others"),
+    [
+        (EUROC, ""),
+        (EUROC + EUROC_ATTITUDE, ",1,0,0,0"),
+        (EUROC + EUROC_ATTITUDE + EUROC_STATE, ",1" + ",0" * 12),
+        ("# timestamp[ns],tx,ty,tz,qw,qx,qy,qz", ",1,0,0,0"),
+        ("", ",1" + ",0" * 12),
+    ],
+)
+def test_euroc_files_keep_every_nanosecond(header, others, tmp_path):
+    stamps = [0, 1, 5_000_003, 3_000_000_007]
+    lines = [f"{1403715524907143169 + stamp},{x},0,1{others}" for x, stamp in enumerate(stamps)]
+    (tmp_path / "data.csv").write_text("\n".join([header, *lines]))
+    rows = columns.read(Sheet(tmp_path / "data.csv"), tmp_path / "data.csv")
+    assert (rows.times * 1e9).round().tolist() == stamps and rows.points[3].tolist() == [3, 0, 1]
+
+
+def recording(noise=0.0):
+    """A circle at 100 Hz, with a gap."""
+    times = np.delete(np.arange(2001) * 0.01, slice(900, 930))
+    return times, circle(times / 2) + np.random.default_rng(0).normal(0, noise, (len(times), 3))
+
+
+def tum(tmp_path, times, points, header=""):
+    lines = [
+        f"{1.3e9 + t:.4f} {x:.4f} {y:.4f} {z:.4f} 0 0 0 1" for t, (x, y, z) in zip(times, points, strict=True)
+    ]
+    return route(tmp_path, "\n".join([header, *lines]))
+
+
+def off_circle(path):
+    return abs(path.table[:, 0] - circle(np.arange(2001) * 0.005)).max()
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "# ground truth trajectory\n# file: 'a.bag'\n# timestamp tx ty tz qx qy qz qw",
+        "# format: timestamp tx ty tz qx qy qz qw",
+        "# recorded by the lab on the second of May",
+    ],
+)
+def test_comments_above_a_tum_trajectory_do_no_harm(header, tmp_path):
+    assert off_circle(tum(tmp_path, *recording(), header)) < 0.002
+
+
+def test_a_recording_may_repeat_a_time_now_and_then_but_not_often(tmp_path):
+    times, points = recording()
+    times[500] = times[499]
+    with pytest.warns(UserWarning, match="time of the row before are passed over: 1 "):
+        assert off_circle(tum(tmp_path, times, points)) < 0.002
+    with pytest.raises(InputError, match="must rise"):
+        tum(tmp_path, times.round(1), points)
+
+
+@pytest.mark.parametrize(
+    ("noise", "note", "error"), [(0.001, "stray.*: 3 of", 0.005), (0.04, "cm of noise", 0.05)]
+)
+def test_noise_and_stray_rows_are_removed_but_a_jump_is_refused(noise, note, error, tmp_path):
+    times, points = recording(noise)
+    points[[300, 700, 701]] += 0.6
+    with pytest.warns(UserWarning, match=note):
+        path = tum(tmp_path, times, points)
+    path.check(make_vehicle())
+    assert off_circle(path) < error
+    points[1200:] += 0.6
+    with pytest.raises(InputError, match="jumps or turns too sharply"):
+        tum(tmp_path, times, points)
+
+
+def test_map_coordinates_are_taken_from_the_first_row(tmp_path):
+    times, points = recording()
+    with pytest.warns(UserWarning, match="map coordinates"):
+        path = tum(tmp_path, times, points + np.array([458074.6, 5429380.2, 162.9]))
+    np.testing.assert_allclose(path.table[-1, 0], points[-1] - points[0], atol=0.001)
 
 
 def test_rounded_samples_give_smooth_derivatives(tmp_path):

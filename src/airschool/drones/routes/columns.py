@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,6 +61,7 @@ POSITION = re.compile(
     f"(?P<before>{_OF_PLACE}*)(?P<axis>[xyz])(?P<after>{_OF_PLACE}*?)(?:(?:in)?(?P<unit>{'|'.join(METRES)}))?"
 )
 TARGET = re.compile(_any_of(_TARGET))
+TUM = ["timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 
 # What says nothing more about where the vehicle is to be, or when.
 _ATTITUDE = (
@@ -70,11 +72,12 @@ _DERIVATIVES = (
     r"(body)?rates?[xyz].* .*(angular|omega|twist|accel|jerk|snap).*"
 )
 _LOGGED = r".*(thrust|motor|reward|covariance|batt).* (qrs[wxyz]|b[aw]rss[xyz].*) .*(frameid|headerseq)"
+_COVARIANCES = r"p[rt][123][123]"  # as OpenVINS adds to a TUM trajectory
 _LABELS = (
     r"(waypoint|wp|point|row)?(id|index|idx|no|number|name) waypoint wp point i n label description "
     r"(note|comment|remark)s?"
 )
-EXTRA = re.compile(_any_of(f"{_ATTITUDE} {_DERIVATIVES} {_LOGGED} {_LABELS}"))
+EXTRA = re.compile(_any_of(f"{_ATTITUDE} {_DERIVATIVES} {_LOGGED} {_COVARIANCES} {_LABELS}"))
 # Beside a time these add nothing. Without one, they may be how the file means to set the pace.
 PACE = re.compile(_any_of(r".*(speed|velocity).* (total)?vel v(ms|mps)? dt step frame tick seq sample"))
 ABOUT_TIME = re.compile("time|stamp|duration|hold|wait|delay")
@@ -97,7 +100,7 @@ class _Column(NamedTuple):
 
 
 def read(sheet: Sheet, path: Path) -> Rows:
-    if not sheet.names:
+    if not sheet.names or _is_comment_on_poses(sheet):
         return _unnamed(sheet, path)
     if sheet.width > len(sheet.names):
         raise InputError(f"{path} has {sheet.width} columns and {len(sheet.names)} names. Name each column.")
@@ -116,6 +119,8 @@ def read(sheet: Sheet, path: Path) -> Rows:
         _require_no_unit(STATED_TIME_UNIT, sheet, path)
     values = complete(sheet.columns(used), path)
     points = values[:, :3] * [column.scale or 1.0 for column in axes]
+    if len(clocks) == 1:
+        return Rows(_exact_times(sheet, clocks[0].place, values[:, 3], clocks[0].scale), points)
     return Rows(_times(clocks, values[:, 3:], path) if clocks else None, points)
 
 
@@ -146,14 +151,31 @@ def _unnamed(sheet: Sheet, path: Path) -> Rows:
     _require_no_unit(STATED_LENGTH_UNIT, sheet, path)
     if sheet.width == 3:
         return Rows(None, complete(sheet.columns(range(3)), path))
-    if sheet.width == 8:
+    if sheet.width in (8, 17):
         values = complete(sheet.columns(range(8)), path)
-        # TUM's format is a time, a position and a quaternion.
-        if np.allclose(np.linalg.norm(values[:, 4:], axis=1), 1, atol=0.01):
-            return Rows(_in_seconds(values[:, 0], None), values[:, 1:4])
+        # TUM's format is a time, a position and a quaternion. EuRoC's adds a velocity and two biases.
+        if _are_quaternions(values[:, 4:]):
+            return Rows(_exact_times(sheet, 0, values[:, 0], None), values[:, 1:4])
     raise InputError(
         f"{path} has {sheet.width} columns and no header. Name them in a first line, such as t,x,y,z."
     )
+
+
+def _is_comment_on_poses(sheet: Sheet) -> bool:
+    """Whether the line above a TUM trajectory is a remark, though it has words enough for a header."""
+    names = sheet.names or []
+    if sheet.width != 8 or STATED_LENGTH_UNIT.search(" ".join(names)):
+        return False
+    words = [_letters(name) for name in names]
+    if words[-8:] == TUM:
+        return len(words) > 8  # as in "# format: timestamp tx ty tz qx qy qz qw"
+    if any(POSITION.fullmatch(word) or re.fullmatch("q[wxyz0-3]", word) for word in words):
+        return False
+    return _are_quaternions(sheet.columns(range(4, 8)))
+
+
+def _are_quaternions(values: Float[np.ndarray, "rows 4"]) -> bool:
+    return np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01)
 
 
 def _letters(name: str) -> str:
@@ -253,8 +275,19 @@ def _times(clocks: list[_Column], values: Float[np.ndarray, "rows clocks"], path
     return times
 
 
+def _exact_times(sheet: Sheet, place: int, stamps: Float[np.ndarray, " rows"], scale: float | None) -> Times:
+    """A float rounds a Unix time in nanoseconds to 256 of them, so the first is subtracted in decimal."""
+    if stamps[0] < 2**53:
+        return _in_seconds(stamps, scale)
+    exact = [Decimal(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) for cell in sheet.cells(place)]
+    return np.array([float(stamp - exact[0]) for stamp in exact]) * (scale or _unit_of(stamps[0]))
+
+
 def _in_seconds(stamps: Float[np.ndarray, " rows"], scale: float | None) -> Times:
-    """From the first of them. A Unix time shows its unit by its size: it is about 10⁹ s."""
-    if scale is None:
-        scale = next((unit for unit in (1e-3, 1e-6, 1e-9) if 1e9 < stamps[0] * unit < 4e9), 1.0)
-    return (stamps - stamps[0]) * scale
+    """From the first of them."""
+    return (stamps - stamps[0]) * (scale or _unit_of(stamps[0]))
+
+
+def _unit_of(stamp: float) -> float:
+    """A Unix time shows its unit by its size: it is about 10⁹ s."""
+    return next((unit for unit in (1e-3, 1e-6, 1e-9) if 1e9 < stamp * unit < 4e9), 1.0)

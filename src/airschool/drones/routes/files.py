@@ -1,26 +1,43 @@
-"""Reading a path from a user's file: waypoints, a sampled trajectory, or Crazyswarm polynomials."""
+"""Reading a path from a user's file: waypoints, a sampled trajectory, polynomials or a mission."""
 
 import warnings
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 from scipy.interpolate import BSpline, PPoly
 
 from airschool.core.errors import InputError
-from airschool.core.sheets import Sheet
-from airschool.drones.routes import columns, pacing, timed
+from airschool.core.files import read_text
+from airschool.core.sheets import MAX_BYTES, Sheet
+from airschool.drones.routes import columns, pacing, recordings, timed
 from airschool.drones.routes.columns import Rows
-from airschool.drones.routes.route import Route, row_times
+from airschool.drones.routes.missions import curves, plans, wpl
+from airschool.drones.routes.missions.itinerary import Itinerary
+from airschool.drones.routes.missions.mission import MAX_CHARACTERS, Mission
+from airschool.drones.routes.route import FURTHEST, STEP, Route, row_times
 from airschool.drones.routes.smoothing import Fitted, Points
 
 SHORTEST, LONGEST = 0.5, 1800.0  # s
 LONGEST_ACCEPTED = 3500.0  # s; an earlier release flew some waypoints in less time than this one does
-FURTHEST = 1e4  # m; beyond this, single precision cannot tell millimetres apart
 PIECE = ["duration", *(f"{axis}^{power}" for axis in "xyz" for power in range(8))]
 
 
 def read(path: Path, speed: float, radius: float) -> Route:
     """It keeps within `radius` of the legs between the file's points. `speed` is for points without times."""
+    notes: list[str] = []
+    route = _read(path, speed, radius, notes)
+    if notes:
+        warnings.warn(f"{path}: {' '.join(dict.fromkeys(notes))}", stacklevel=1)
+    return route
+
+
+def _read(path: Path, speed: float, radius: float, notes: list[str]) -> Route:
+    """Whatever is passed over or assumed is added to `notes`."""
+    if mission := _mission(path):
+        itinerary = Itinerary(mission, path, speed)
+        notes += itinerary.notes
+        return _flown(itinerary, path, radius)
     sheet = Sheet(path)
     if _holds_polynomials(sheet):
         for name in sheet.names or ():
@@ -30,21 +47,21 @@ def read(path: Path, speed: float, radius: float) -> Route:
                     "and x^0 to z^7. Remove it, or put ignore_ before its name."
                 )
         return _polynomials(sheet, path)
-    fitted = _fit(columns.read(sheet, path), path, speed, radius, LONGEST)
-    if fitted.strays_at is not None:
-        raise InputError(
-            f"The path in {path} jumps or turns too sharply at {fitted.strays_at:.2f} s for a smooth curve "
-            "to follow it. Give it more time there, remove any stray or noisy rows, or raise "
-            f"task.corner_radius from {radius:g} m."
-        )
+    rows = recordings.tidied(columns.read(sheet, path), notes)
+    fitted = _fit(rows, path, speed, radius, LONGEST)
+    if fitted.strays_at is not None and (cleaned := recordings.without_noise(rows, radius, notes)):
+        fitted = _fit(cleaned, path, speed, radius, LONGEST)
+    _require_smooth(fitted, path, radius)
     return _tabulated(fitted.curve, fitted.duration, path)
 
 
 def read_accepted(path: Path, speed: float, radius: float) -> Route:
     """For a run's own copy, which an earlier release may have accepted though this one would not."""
     try:
-        return read(path, speed, radius)
+        return _read(path, speed, radius, notes=[])  # The notes were given when the run was made.
     except InputError as error:
+        if _mission(path):
+            raise
         sheet = Sheet(path)
         if _holds_polynomials(sheet):
             route = _polynomials(sheet, path)
@@ -55,6 +72,44 @@ def read_accepted(path: Path, speed: float, radius: float) -> Route:
             raise
         warnings.warn(f"The run keeps its path, but a new run would refuse it. {error}", stacklevel=1)
         return route
+
+
+def _mission(path: Path) -> Mission | None:
+    text = read_text(path, MAX_BYTES)
+    for reader in plans, wpl:
+        if reader.recognises(text, path):
+            if len(text) > MAX_CHARACTERS:
+                raise InputError(f"{path} is over the limit of {MAX_CHARACTERS:,} characters for a mission.")
+            return reader.read(text, path)
+    return None
+
+
+def _flown(itinerary: Itinerary, path: Path, radius: float) -> Route:
+    """Each stretch starts and ends at rest, so each is smoothed alone."""
+    stretches = itinerary.stretches
+    if not any(stretch.legs for stretch in stretches):
+        raise InputError(f"The mission in {path} goes nowhere. Add a take-off or a waypoint.")
+    advice = "Shorten it, or raise its hoverSpeed or DO_CHANGE_SPEED. Without those, raise task.speed."
+    least = sum(wait + sum(map(curves.least_time, legs)) for legs, wait in stretches)
+    if least > LONGEST:  # Refuse it before any memory is spent on it.
+        _require_duration(least, path, LONGEST, advice)
+
+    pieces: list[Float[np.ndarray, "steps 4 3"]] = [np.zeros((1, 4, 3), np.float32)]
+    elapsed = 0.0
+    for legs, wait in stretches:
+        pace = pacing.Pace.along(*curves.traced(legs), radius) if legs else None
+        start, elapsed = elapsed, elapsed + wait + (pace.duration if pace else 0.0)
+        if elapsed > LONGEST:
+            raise InputError(f"The path in {path} lasts over the limit of {LONGEST:g} s. {advice}")
+        if pace:
+            fitted = pace.fit()
+            _require_smooth(fitted, path, radius, start)
+            pieces.append(np.asarray(_tabulated(fitted.curve, fitted.duration, path).table)[1:])
+        if steps := round(wait / STEP):
+            still = np.zeros((steps, 4, 3), np.float32)
+            still[:, 0] = pieces[-1][-1, 0]
+            pieces.append(still)
+    return Route(np.concatenate(pieces))
 
 
 def _holds_polynomials(sheet: Sheet) -> bool:
@@ -123,10 +178,19 @@ def _tabulated(curve: BSpline | PPoly, duration: float, path: Path) -> Route:
     return Route(table.astype(np.float32))
 
 
+def _require_smooth(fitted: Fitted, path: Path, radius: float, start: float = 0.0) -> None:
+    if fitted.strays_at is not None:
+        raise InputError(
+            f"The path in {path} jumps or turns too sharply at {start + fitted.strays_at:.2f} s for a smooth "
+            "curve to follow it. Give it more time there, remove any stray or noisy rows, or raise "
+            f"task.corner_radius from {radius:g} m."
+        )
+
+
 def _require_duration(duration: float, path: Path, longest: float, advice: str) -> None:
     if not SHORTEST <= duration <= longest:
         raise InputError(
-            f"The path in {path} lasts {duration:.4g} s; it must last {SHORTEST:g} to {longest:g}. {advice}"
+            f"The path in {path} lasts {duration:.5g} s; it must last {SHORTEST:g} to {longest:g}. {advice}"
         )
 
 

@@ -23,14 +23,18 @@ class Pace(NamedTuple):
     radius: float
 
     @staticmethod
-    def along(points: Points, speed: float, radius: float) -> "Pace":
-        """The `points` are those that `thinned` keeps."""
+    def along(points: Points, cruise: float | Float[np.ndarray, " legs"], radius: float) -> "Pace":
+        """No point may repeat the one before. `cruise` is one speed for all legs, or a speed for each."""
+        speed = float(np.max(cruise))
         corners = np.append(0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
         legs = make_interp_spline(corners, points, k=1)
         # The speed is chosen at each corner, in the middle of each leg, and at close intervals between.
         middles, between = (corners[:-1] + corners[1:]) / 2, np.arange(0, corners[-1], speed * 0.02)
         stations = np.unique(np.concatenate([corners, middles, between]).round(7))
         limits = _turning_speeds(legs, stations, speed, radius)
+        cruises = np.broadcast_to(cruise, len(middles))
+        for nudge in -1e-6, 1e-6:  # A corner is on both of its legs.
+            limits = np.minimum(limits, cruises[np.searchsorted(corners[1:-1], stations + nudge)])
         limits[[0, -1]] = 0.0
         # From v² = u² + 2as: no faster than it can get from any earlier limit, or brake for any later one.
         gain = 2 * ACCELERATION * stations

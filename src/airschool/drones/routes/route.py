@@ -14,6 +14,7 @@ from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 
 STEP = 0.01  # s between the rows of a route
+FURTHEST = 1e4  # m; beyond this, single precision cannot tell millimetres apart
 
 
 def row_times(duration: float) -> Float[np.ndarray, " steps"]:
@@ -63,5 +64,6 @@ def _require(needed: Float[np.ndarray, " steps"], most: Scalar, wording: str) ->
         raise InputError(
             f"The path is beyond the vehicle: at {needed.argmax() * STEP:.2f} s it needs "
             f"{wording.format(needed.max(), most)}. Give the path more time there (without times, lower "
-            "task.speed), raise task.corner_radius, or choose a stronger vehicle."
+            "task.speed, or a mission's own hoverSpeed and DO_CHANGE_SPEED), raise task.corner_radius, or "
+            "choose a stronger vehicle."
         )

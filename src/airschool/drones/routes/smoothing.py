@@ -113,6 +113,11 @@ def fit(times: Times, points: Points, holds: list[Hold], radius: float, bandwidt
     return Fitted(curve, times[-1], float(strays.min()) if len(strays) else None)
 
 
+def free_curve(times: Times, points: Points, bandwidth: float) -> BSpline:
+    """The wire left alone, which is not held near the legs."""
+    return _Wire(times, points, bandwidth).settled()
+
+
 class _Wire:
     """A least-squares problem in a spline's control points, each of which meets only its neighbours.
 

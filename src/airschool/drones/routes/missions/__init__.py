@@ -1,0 +1,1 @@
+"""Missions from ground stations: reading their files, and carrying out their commands."""

@@ -1,0 +1,122 @@
+"""The MAVLink commands (MAV_CMD) that missions hold, by number."""
+
+import enum
+
+
+class Flown(enum.IntEnum):
+    """These shape the path."""
+
+    WAYPOINT = 16
+    LOITER_UNLIM = 17
+    LOITER_TIME = 19
+    RETURN_TO_LAUNCH = 20
+    LAND = 21
+    TAKEOFF = 22
+    LOITER_TO_ALT = 31
+    SPLINE_WAYPOINT = 82
+    VTOL_TAKEOFF = 84
+    VTOL_LAND = 85
+    DELAY = 93
+    CONDITION_DELAY = 112
+    CONDITION_DISTANCE = 114
+    DO_JUMP = 177
+    DO_CHANGE_SPEED = 178
+
+
+# These work the payload, turn the nose or mark a place in the list. None of them moves the vehicle.
+PASSED_OVER = {
+    80: "ROI",
+    115: "CONDITION_YAW",
+    181: "DO_SET_RELAY",
+    182: "DO_REPEAT_RELAY",
+    183: "DO_SET_SERVO",
+    184: "DO_REPEAT_SERVO",
+    187: "DO_SET_ACTUATOR",
+    188: "DO_RETURN_PATH_START",
+    189: "DO_LAND_START",
+    195: "DO_SET_ROI_LOCATION",
+    196: "DO_SET_ROI_WPNEXT_OFFSET",
+    197: "DO_SET_ROI_NONE",
+    198: "DO_SET_ROI_SYSID",
+    200: "DO_CONTROL_VIDEO",
+    201: "DO_SET_ROI",
+    202: "DO_DIGICAM_CONFIGURE",
+    203: "DO_DIGICAM_CONTROL",
+    204: "DO_MOUNT_CONFIGURE",
+    205: "DO_MOUNT_CONTROL",
+    206: "DO_SET_CAM_TRIGG_DIST",
+    207: "DO_FENCE_ENABLE",
+    211: "DO_GRIPPER",
+    214: "DO_SET_CAM_TRIGG_INTERVAL",
+    215: "DO_SET_RESUME_REPEAT_DIST",
+    216: "DO_SPRAYER",
+    220: "DO_MOUNT_CONTROL_QUAT",
+    260: "OBLIQUE_SURVEY",
+    405: "ILLUMINATOR_ON_OFF",
+    530: "SET_CAMERA_MODE",
+    531: "SET_CAMERA_ZOOM",
+    532: "SET_CAMERA_FOCUS",
+    534: "SET_CAMERA_SOURCE",
+    600: "JUMP_TAG",
+    1000: "DO_GIMBAL_MANAGER_PITCHYAW",
+    1001: "DO_GIMBAL_MANAGER_CONFIGURE",
+    2000: "IMAGE_START_CAPTURE",
+    2001: "IMAGE_STOP_CAPTURE",
+    2003: "DO_TRIGGER_CONTROL",
+    2500: "VIDEO_START_CAPTURE",
+    2501: "VIDEO_STOP_CAPTURE",
+    2502: "VIDEO_START_STREAMING",
+    2503: "VIDEO_STOP_STREAMING",
+    4501: "CONDITION_GATE",  # It has a position, but only tells the camera when to start.
+    42600: "DO_WINCH",
+}
+
+# Every other command is refused. These are the ones that a message can name.
+REFUSED = {
+    18: "LOITER_TURNS",
+    23: "LAND_LOCAL",
+    24: "TAKEOFF_LOCAL",
+    25: "FOLLOW",
+    30: "CONTINUE_AND_CHANGE_ALT",
+    32: "DO_FOLLOW",
+    34: "DO_ORBIT",
+    35: "DO_FIGURE_EIGHT",
+    36: "ARC_WAYPOINT",
+    83: "ALTITUDE_WAIT",
+    92: "GUIDED_ENABLE",
+    94: "PAYLOAD_PLACE",
+    113: "CONDITION_CHANGE_ALT",
+    176: "DO_SET_MODE",
+    179: "DO_SET_HOME",
+    180: "DO_SET_PARAMETER",
+    185: "DO_FLIGHTTERMINATION",
+    186: "DO_CHANGE_ALTITUDE",
+    192: "DO_REPOSITION",
+    193: "DO_PAUSE_CONTINUE",
+    194: "DO_SET_REVERSE",
+    208: "DO_PARACHUTE",
+    210: "DO_INVERTED_FLIGHT",
+    212: "DO_AUTOTUNE_ENABLE",
+    213: "SET_YAW_SPEED",
+    217: "DO_SEND_SCRIPT_MESSAGE",
+    218: "DO_AUX_FUNCTION",
+    222: "DO_GUIDED_LIMITS",
+    223: "DO_ENGINE_CONTROL",
+    400: "COMPONENT_ARM_DISARM",
+    601: "DO_JUMP_TAG",
+    3000: "DO_VTOL_TRANSITION",
+    5000: "FENCE_RETURN_POINT",
+    5001: "FENCE_POLYGON_VERTEX_INCLUSION",
+    5002: "FENCE_POLYGON_VERTEX_EXCLUSION",
+    5003: "FENCE_CIRCLE_INCLUSION",
+    5004: "FENCE_CIRCLE_EXCLUSION",
+    5100: "RALLY_POINT",
+    42702: "SCRIPT_TIME",
+    42703: "ATTITUDE_TIME",
+}
+
+
+def name(command: int) -> str:
+    if command in Flown:
+        return Flown(command).name
+    return PASSED_OVER.get(command) or REFUSED.get(command) or f"command {command}"
