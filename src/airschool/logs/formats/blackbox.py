@@ -22,6 +22,7 @@ FASTER = "In Betaflight's Blackbox tab, choose a logging rate of 500 Hz or more 
 _GYROS = "gyroUnfilt", "gyroRaw", "gyroADCafterRpm", "gyroADC", "gyroData"
 _ACCELEROMETERS = "accUnfiltered", "accADCafterRpm", "accSmooth"
 _OTHERS = (
+    "imuQuaternion",
     "motor",
     "eRPM",
     "omegaUnfiltered",
@@ -30,7 +31,6 @@ _OTHERS = (
     "pos",
     "vel",
     "debug",
-    "servo",
     "vbatLatest",
     "vbat",
 )
@@ -77,6 +77,7 @@ def interpret(table: BlackboxTable, which: str = "") -> RawLog:
     signals = {
         "body_rate": _gyro(table, firmware, notes.append),
         "accelerometer": _accelerometer(table),
+        "quaternion": _attitude(table),
         "commands": commands,
         "rotor_speeds": _rotor_speeds(table, rotors),
         "voltage": _voltage(table, firmware),
@@ -170,6 +171,15 @@ def _accelerometer(table: BlackboxTable) -> Signal | None:
         if (values := _vector(table, name, 3)) is not None:
             return values * common.GRAVITY / _positive(table, "acc_1G")
     return None
+
+
+def _attitude(table: BlackboxTable) -> Signal | None:
+    """Betaflight 2025.12 logs x, y and z of the quaternion whose w is positive."""
+    parts = _vector(table, "imuQuaternion", 3)
+    if parts is None:
+        return None
+    parts /= 2**15 - 1
+    return np.column_stack([np.sqrt(np.maximum(1 - (parts**2).sum(axis=1), 0)), parts])
 
 
 def _rotor_speeds(table: BlackboxTable, rotors: int) -> Signal | None:

@@ -1,7 +1,7 @@
 """The ways in which Blackbox packs a frame's numbers into bytes.
 
 Frames vary in length, but all of a kind have the same fields. So each function here reads one field, or one
-group of fields, from many frames at once: it takes a place in each, and returns the values and the next places.
+group of fields, from many frames at once: it takes a place in each, and gives values and the next places.
 """
 
 from collections.abc import Iterator, Sequence

@@ -239,7 +239,7 @@ def _constant(header: dict[str, str], predictor: int) -> int:
 
 
 def _loops_per_frame(header: dict[str, str]) -> int:
-    """Older firmware gives a fraction, such as 1/4. Only the count of loops, which we do not use, needs it."""
+    """Older firmware gives a fraction, such as 1/4. Only the count of loops needs it, which we ignore."""
     interval = re.fullmatch(r"(?:1/)?([0-9]{1,5})", header.get("P interval", ""))
     return int(interval[1]) if interval else 1
 

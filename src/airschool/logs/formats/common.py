@@ -76,8 +76,8 @@ def printable(text: object) -> str:
     return "".join(letter for letter in str(text)[:80] if letter.isprintable()).strip()
 
 
-def not_a_multirotor(path: Path, kind: str) -> InputError:
-    return InputError(f"{path} is the log of {kind}. Only multirotors with fixed rotors can be modelled.")
+def not_a_multirotor(source: object, kind: str) -> InputError:
+    return InputError(f"{source} is the log of {kind}. Only multirotors with fixed rotors can be modelled.")
 
 
 def plan_from_bearings(bearings: Sequence[float], spins: str | None) -> RotorPlan:
@@ -157,3 +157,17 @@ def require(streams: Mapping[str, Stream], source: object, gyro: str, motors: st
         raise InputError(f"{source} has no gyro: {gyro}")
     if "commands" not in streams and "rotor_speeds" not in streams:
         raise InputError(f"{source} has no motor signal: {motors}")
+
+
+def nearest(times: Times, moments: Times) -> Int[np.ndarray, " moments"]:
+    """For each moment, the row of the nearest among increasing `times`."""
+    return np.searchsorted((times[1:] + times[:-1]) / 2, moments)
+
+
+def fastest(*candidates: Stream | None) -> Stream | None:
+    """The first of these, unless a later one is clearly faster or has fewer gaps."""
+    best, best_step = None, np.inf
+    for stream in candidates:
+        if stream is not None and 1.5 * (step := usual_step(stream.times)) < best_step:
+            best, best_step = stream, step
+    return best

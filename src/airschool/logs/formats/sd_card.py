@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float, Shaped
 
 from airschool.core.errors import InputError
+from airschool.logs.formats.common import in_order
 
 MAGIC = b"\xbc"
 FIXED_RATE = "fixedFrequency"  # the firmware's name for the event that it writes on a timer
@@ -18,20 +19,19 @@ _TYPE_LETTERS = "bBhHiIlLqQefd"  # those of `struct`
 
 def decode(
     content: bytes, source: str, wanted: Collection[str] = ()
-) -> dict[str, Float[np.ndarray, " rows"]]:
-    """The columns of one event, with its `time` in seconds.
+) -> tuple[dict[str, Float[np.ndarray, " rows"]], tuple[str, ...]]:
+    """The columns of one event, with its `time` in seconds, and notes on damage.
 
     It is the one with the most `wanted` columns. Among equals, the fixed-rate one wins, then the commonest.
     """
-    if len(content) < 9 or zlib.crc32(content[:-4]) != int.from_bytes(content[-4:], "little"):
-        raise InputError(
-            f"{source} is cut off or damaged: its checksum does not match. Stop logging before switching off."
-        )
+    intact = len(content) > 4 and zlib.crc32(content[:-4]) == int.from_bytes(content[-4:], "little")
     try:
         (version,) = struct.unpack_from("<H", content, 1)
         clock, tick = _CLOCKS[version]
-        events = _events(content[:-4], clock)
+        events, left = _events(content[:-4] if intact else content, clock)
     except struct.error, ValueError, KeyError:
+        if not intact:
+            raise InputError(f"The SD-card log {source} is cut off or damaged within its header.") from None
         raise InputError(f"{source} is not a Crazyflie SD-card log of version 1 or 2.") from None
     if not events:
         raise InputError(f"The SD-card log {source} holds no records.")
@@ -44,11 +44,18 @@ def decode(
     with np.errstate(invalid="ignore"):
         columns = {name: records[name].astype(float) for name in records.dtype.names or ()}
     columns["time"] *= tick
-    return columns
+    if intact and not left:
+        return columns, ()
+    note = (
+        "The log is cut off or damaged, so its values could not be checked. Its whole records were read, "
+        "up to any fault. Stop logging before switching off."
+    )
+    rows = in_order(columns["time"])
+    return {name: column[rows] for name, column in columns.items()}, (note,)
 
 
-def _events(content: bytes, clock: str) -> dict[str, Shaped[np.ndarray, " records"]]:
-    """The records of each event that occurs, by its name."""
+def _events(content: bytes, clock: str) -> tuple[dict[str, Shaped[np.ndarray, " records"]], int]:
+    """The records of each event that occurs, by its name, and the number of bytes that are left unread."""
     (count,) = struct.unpack_from("<H", content, 3)
     place, names, forms = 5, {}, {}
     for _ in range(count):
@@ -56,14 +63,15 @@ def _events(content: bytes, clock: str) -> dict[str, Shaped[np.ndarray, " record
         names[event], place = _text(content, place + 2)
         forms[event], place = _form(content, place, clock)
     records = {event: bytearray() for event in forms}
-    while place < len(content):
+    while place + 2 <= len(content):
         (event,) = struct.unpack_from("<H", content, place)
-        end = place + 2 + forms[event].itemsize
-        if end > len(content):
-            raise ValueError
+        # Nothing marks the start of a record, so there is no reading on after a fault.
+        if event not in forms or (end := place + 2 + forms[event].itemsize) > len(content):
+            break
         records[event] += content[place + 2 : end]
         place = end
-    return {names[event]: np.frombuffer(data, forms[event]) for event, data in records.items() if data}
+    events = {names[event]: np.frombuffer(data, forms[event]) for event, data in records.items() if data}
+    return events, len(content) - place
 
 
 def _form(content: bytes, place: int, clock: str) -> tuple[np.dtype, int]:

@@ -34,15 +34,18 @@ _MOTOR_PARAMETERS = re.compile(r"THR_MDL_FAC|CA_ROTOR\w+|PWM_\w*(MIN|MAX|FUNC)\d
 
 def read(path: Path) -> list[RawLog]:
     with common.guarded(path, "a ULog"):
-        return [interpret(ulog_topics.load(path, TOPICS), path)]
+        return [interpret(ulog_topics.load(path, TOPICS), path, "Set SDLOG_PROFILE to 17, and log a flight.")]
 
 
-def interpret(content: UlogContent, path: Path) -> RawLog:
+def interpret(content: UlogContent, source: object, advice: str) -> RawLog:
+    """`advice` says how to have a missing topic logged."""
     parameters, notes = content.parameters, list(content.notes)
     if kind := px4_airframes.other_vehicle(parameters):
-        raise common.not_a_multirotor(path, kind)
+        raise common.not_a_multirotor(source, kind)
     if parameters.get("CA_R_REV", 0):
-        raise InputError(f"{path} is of a vehicle with reversible motors (CA_R_REV), which is not modelled.")
+        raise InputError(
+            f"{source} is of a vehicle with reversible motors (CA_R_REV), which is not modelled."
+        )
     first = {name: instances[0] for name, instances in content.topics.items()}
     rotors = px4_airframes.rotor_count(parameters) or _motors_in_use(first.get("actuator_motors", {}))
     factor = parameters.get("THR_MDL_FAC", 0.0)
@@ -67,10 +70,9 @@ def interpret(content: UlogContent, path: Path) -> RawLog:
             "airborne": _airborne(first.get("vehicle_land_detected", {})),
         }
     )
-    advice = "Set SDLOG_PROFILE to 17, and log a flight."
     common.require(
         streams,
-        path,
+        source,
         " ".join(["`sensor_combined` and `vehicle_angular_velocity` are missing.", advice, *content.notes]),
         " ".join(["`actuator_motors` and `actuator_outputs` are missing or idle.", advice, *content.notes]),
     )
