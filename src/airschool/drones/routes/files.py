@@ -14,7 +14,7 @@ from airschool.drones.routes import columns, pacing, recordings, timed
 from airschool.drones.routes.columns import Rows
 from airschool.drones.routes.missions import curves, plans, wpl
 from airschool.drones.routes.missions.itinerary import Itinerary
-from airschool.drones.routes.missions.mission import MAX_CHARACTERS, Mission
+from airschool.drones.routes.missions.mission import MAX_CHARACTERS, MissionFile
 from airschool.drones.routes.route import FURTHEST, STEP, Route, row_times
 from airschool.drones.routes.smoothing import Fitted, Points
 
@@ -74,7 +74,7 @@ def read_accepted(path: Path, speed: float, radius: float) -> Route:
         return route
 
 
-def _mission(path: Path) -> Mission | None:
+def _mission(path: Path) -> MissionFile | None:
     text = read_text(path, MAX_BYTES)
     for reader in plans, wpl:
         if reader.recognises(text, path):

@@ -9,7 +9,7 @@ import numpy as np
 from airschool.core.errors import InputError
 from airschool.drones.routes.missions import commands, jumps
 from airschool.drones.routes.missions.commands import Flown
-from airschool.drones.routes.missions.mission import Mission, MissionItem
+from airschool.drones.routes.missions.mission import MissionFile, MissionItem
 from airschool.drones.routes.missions.places import MissionMap, Position
 
 # A file does not hold the firmware's parameters, so these are defaults.
@@ -51,7 +51,7 @@ class Stretch(NamedTuple):
 class Itinerary:
     """`stretches` start from home, which is the origin. `notes` say what was passed over or assumed."""
 
-    def __init__(self, mission: Mission, path: Path, speed: float) -> None:
+    def __init__(self, mission: MissionFile, path: Path, speed: float) -> None:
         self.stretches: list[Stretch] = []
         self.notes = list(mission.notes)
         self._mission, self._path = mission, path

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from airschool.core.errors import InputError
 from airschool.drones.routes.missions.commands import Flown
-from airschool.drones.routes.missions.mission import Mission, MissionItem
+from airschool.drones.routes.missions.mission import MissionFile, MissionItem
 
 MOST_ITEMS = 10_000  # counting every repeat
 
 
-def unrolled(mission: Mission, path: Path) -> Iterator[MissionItem]:
+def unrolled(mission: MissionFile, path: Path) -> Iterator[MissionItem]:
     items = mission.items
     places = {item.number: place for place, item in enumerate(items)}
     uses = Counter(item.number for item in items)

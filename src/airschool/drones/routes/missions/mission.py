@@ -29,7 +29,7 @@ class MissionHome(NamedTuple):
     altitude: float  # m above sea level, or NaN
 
 
-class Mission(NamedTuple):
+class MissionFile(NamedTuple):
     items: list[MissionItem]
     home: MissionHome | None
     speed: float | None  # m/s, until an item changes it

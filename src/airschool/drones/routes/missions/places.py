@@ -9,7 +9,7 @@ from jaxtyping import Float
 from airschool import frames
 from airschool.core.errors import InputError
 from airschool.drones.routes.missions import geodesy
-from airschool.drones.routes.missions.mission import Mission, MissionHome, MissionItem
+from airschool.drones.routes.missions.mission import MissionFile, MissionHome, MissionItem
 from airschool.drones.routes.route import FURTHEST
 
 # MAVLink's frames (MAV_FRAME). The second of each pair differs only in how it is sent by radio.
@@ -21,7 +21,7 @@ Position = Float[np.ndarray, " 3"]
 class MissionMap:
     """What it has to assume, it adds to `notes`."""
 
-    def __init__(self, mission: Mission, path: Path, notes: list[str]) -> None:
+    def __init__(self, mission: MissionFile, path: Path, notes: list[str]) -> None:
         self._path, self._notes, self._for_ardupilot = path, notes, mission.for_ardupilot
         self._home = mission.home if mission.home and _has_place(mission.home) else None
         if self._home:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from airschool.core.errors import InputError
-from airschool.drones.routes.missions.mission import Mission, MissionHome, MissionItem
+from airschool.drones.routes.missions.mission import MissionFile, MissionHome, MissionItem
 
 ARDUPILOT = 3  # among MAVLink's MAV_AUTOPILOT
 
@@ -30,13 +30,15 @@ class _SimpleEntry(BaseModel):
     command: int
     frame: int
     params: list[_Parameter] = Field(fail_fast=True)
-    coordinate: list[_Parameter] = Field([], fail_fast=True)  # Older plans keep the last three params here.
+    coordinate: list[_Parameter] = Field(
+        default=[], fail_fast=True
+    )  # Older plans keep the last three params here.
     doJumpId: int | None = None
     autoContinue: bool = True
 
 
 class _Transects(BaseModel):
-    Items: list[_SimpleEntry] = Field([], fail_fast=True)
+    Items: list[_SimpleEntry] = Field(default=[], fail_fast=True)
 
 
 class _ComplexEntry(BaseModel):
@@ -68,7 +70,7 @@ def recognises(text: str, path: Path) -> bool:
     return bool(has_keys) or path.suffix.lower() == ".plan"
 
 
-def read(text: str, path: Path) -> Mission:
+def read(text: str, path: Path) -> MissionFile:
     try:
         plan = _PlanFile.model_validate_json(text)
     except ValidationError as error:
@@ -87,7 +89,7 @@ def read(text: str, path: Path) -> Mission:
         notes.append("Rally points are not used.")
     items = [_item(entry, number, path) for number, entry in enumerate(entries, 1)]
     home = MissionHome._make(section.plannedHomePosition) if section.plannedHomePosition else None
-    return Mission(items, home, section.hoverSpeed, section.firmwareType == ARDUPILOT, tuple(notes))
+    return MissionFile(items, home, section.hoverSpeed, section.firmwareType == ARDUPILOT, tuple(notes))
 
 
 def _simple_entries(entry: _SimpleEntry | _ComplexEntry, path: Path) -> list[_SimpleEntry]:

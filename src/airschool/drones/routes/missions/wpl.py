@@ -6,7 +6,7 @@ from pathlib import Path
 
 from airschool.core.errors import InputError
 from airschool.drones.routes.missions.commands import Flown
-from airschool.drones.routes.missions.mission import Mission, MissionHome, MissionItem
+from airschool.drones.routes.missions.mission import MissionFile, MissionHome, MissionItem
 
 _HEADER = re.compile(r'^[ \t"]*QGC[ \t]+WPL[ \t]+(\d{1,9})', re.IGNORECASE | re.MULTILINE)
 _COLUMNS = "number, current, frame, command, four parameters, latitude, longitude, altitude and autocontinue"
@@ -16,7 +16,7 @@ def recognises(text: str, path: Path) -> bool:
     return bool(_HEADER.search(text[:2000])) or path.suffix.lower() == ".waypoints"
 
 
-def read(text: str, path: Path) -> Mission:
+def read(text: str, path: Path) -> MissionFile:
     header = _HEADER.search(text)
     if not header or header[1] not in ("110", "120"):
         raise InputError(f"{path} must begin with the line QGC WPL 110. Save it again from Mission Planner.")
@@ -39,7 +39,7 @@ def read(text: str, path: Path) -> Mission:
     if header[1] == "110" and items and items[0].number == 0 and items[0].command in (0, Flown.WAYPOINT):
         first = items.pop(0)
         home = MissionHome(first.latitude, first.longitude, first.altitude)
-    return Mission(items, home, speed=None, for_ardupilot=True)
+    return MissionFile(items, home, speed=None, for_ardupilot=True)
 
 
 def _cells(row: str) -> list[str]:
