@@ -12,11 +12,13 @@ from airschool.cli.options import AsJson
 from airschool.cli.vehicles import Named, keep, show_file, table_of
 
 if TYPE_CHECKING:
-    from airschool.fitting.result import FittedValue
-    from airschool.logs.log import Log
+    from airschool.fitting.findings import FittedValue
     from airschool.vehicles.file import MultirotorFile
 
-Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV, or Crazyflie SD-card logs.")]
+Logs = Annotated[
+    list[Path],
+    typer.Argument(metavar="LOG...", help="ULog, Blackbox, DataFlash, ROS bag, Crazyflie SD card or CSV."),
+]
 Mapped = Annotated[
     Path | None, typer.Option(metavar="FILE.toml", help="What the columns are, if not a known layout.")
 ]
@@ -28,9 +30,12 @@ def fit(
     size: Annotated[
         float | None, typer.Option(metavar="M", help="Between opposite rotors. Guessed if not given.")
     ] = None,
+    width: Annotated[
+        float | None, typer.Option(metavar="M", help="Between left and right rotors, if the X is not square.")
+    ] = None,
     vehicle: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="Start from this, in place of a usual X-shaped quadrotor."),
+        typer.Option(metavar="NAME|FILE", help="Start from this, in place of a usual multirotor."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="V.toml", help="A new vehicle file. Without it, none is written.")
@@ -38,21 +43,25 @@ def fit(
     columns: Mapped = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fit thrust, lags, inertia, yaw torque, drag and the centre of mass to flight logs."""
+    """Fit a vehicle to its flight logs: thrust, lag, delay, inertia, drag, noise and more."""
     from airschool.fitting import fit as fitting
+    from airschool.fitting import flights
     from airschool.fitting.start import starting_point
 
-    def sketch(mass: float, size: float, thrust: float) -> "MultirotorFile":
+    def sketch(mass: float, size: float, thrust: float, rotors: int) -> "MultirotorFile":
         from airschool.importers.draft import sketched
 
-        return sketched((out or logs[0]).stem, mass, size, thrust).finished("your numbers")
+        return sketched((out or logs[0]).stem, mass, size, thrust, rotors).finished("your numbers")
 
     if out:
         outputs.refuse_taken(out)
-    start, given = starting_point(_multirotor(vehicle) if vehicle else None, mass, size, sketch)
-    log = _log(logs, start, columns)
+    own = _multirotor(vehicle) if vehicle else None
+    flown = flights.read(logs, len(own.rotor) if own else 4, columns)
+    start, given = starting_point(own, mass, size, sketch, flown[0], width)
+    log = flights.joined(flown, start)
+    start, spins = flights.with_true_spins(start, log, given=bool(own))
     result = fitting.fit(start, log)
-    notes = [*log.notes, *given, *result.notes]
+    notes = [*log.notes, *given, *spins, *result.notes]
     if not as_json:
         printing.table([["", "value", "standard error"], *map(_row, result.values)])
     values = {
@@ -77,12 +86,13 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Predict a flight open loop, and compare that with holding the state still."""
+    from airschool.fitting import flights
     from airschool.fitting import score as scoring
 
     if plot:
         outputs.refuse_taken(plot)
     file = _multirotor(vehicle)
-    result = scoring.score(file, _log(logs, file, columns))
+    result = scoring.score(file, flights.joined(flights.read(logs, len(file.rotor), columns), file))
     if as_json:
         print(json.dumps(result))
     else:
@@ -106,12 +116,4 @@ def _multirotor(vehicle: str) -> "MultirotorFile":
 def _row(fitted: "FittedValue") -> list[str]:
     label = f"{fitted.name} ({fitted.unit})" if fitted.unit else fitted.name
     error = "not determined by this log" if fitted.standard_error is None else f"{fitted.standard_error:.1g}"
-    return [label, f"{fitted.value:.4g}", error]
-
-
-def _log(paths: list[Path], file: "MultirotorFile", columns: Path | None) -> "Log":
-    from airschool.logs import layouts
-    from airschool.logs.log import Log
-
-    layout = layouts.read(columns) if columns else None
-    return Log.joined([Log.read(path, len(file.rotor), layout) for path in paths])
+    return [label, f"{fitted.value:.4g}", "" if fitted.standard_error == 0 else error]

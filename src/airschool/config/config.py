@@ -11,6 +11,7 @@ from jaxtyping import PyTree
 
 from airschool.checking import checker
 from airschool.compiling import memory
+from airschool.config.measured import world_of
 from airschool.config.sources import Code, Source
 from airschool.control.controller import Controller
 from airschool.core import settings, tables, tracing
@@ -25,7 +26,7 @@ from airschool.rollout.evaluation import first_step
 from airschool.tasks.adaptive.adapt_any import AdaptAny
 from airschool.tasks.task import Task
 from airschool.vehicles import catalogue, kinds
-from airschool.vehicles.file import MultirotorFile
+from airschool.vehicles.file import Measured, MultirotorFile, Uncertainty
 from airschool.vehicles.form import VehicleFile
 from airschool.vehicles.slot import empty_slots
 
@@ -133,6 +134,11 @@ class Config:
         kept = {key: value for key, value in self.table().items() if key.startswith("task.")}
         task, file = build_task(self.code.task, kept | tables.flatten({"vehicle": described}), str(vehicle))
         self._require_same_rotors(file)
+        if isinstance(file, MultirotorFile) and file.measured != Measured():
+            # How unsure a fit is matters to training, and not to a test.
+            world = world_of(file.model_copy(update={"uncertainty": Uncertainty()}), task, {})
+            table = kept | world | tables.flatten({"vehicle": described})
+            task, _ = build_task(self.code.task, table, str(vehicle))
         return dataclasses.replace(self, task=with_inputs(task, self.network.features), vehicle=file)
 
     def _require_same_rotors(self, vehicle: VehicleFile | None) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from airschool.config import sources
 from airschool.config.config import Config, Table, build_task, check_task, with_inputs
+from airschool.config.measured import world_of
 from airschool.config.names import LEARNERS
 from airschool.config.sources import Code, LearnerLike, Source, TaskLike
 from airschool.core import settings, tables
@@ -14,9 +15,9 @@ from airschool.nets.policy import Architecture
 from airschool.tasks.drone_task import DroneTask
 from airschool.tasks.recipes import PLAIN, paced
 from airschool.tasks.task import Task
-from airschool.vehicles import catalogue
+from airschool.vehicles import catalogue, kinds
+from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.slot import empty_slots
-from airschool.vehicles.variation import Randomisation
 
 _OF_ANY_NETWORK = {"kind", "widths", "features", "scale_inputs", "whiten"}
 
@@ -44,8 +45,12 @@ def resolve(
         {"task": settings.changed(source.template), "learner": settings.changed(chosen.template)}
     )
     users |= asked
-    described, place = _vehicle(source, vehicle)
+    described, place = _vehicle(source, vehicle, users)
     table = described | chosen.template.suggests | _recipe(code, users) | users
+    sags = "task.imperfections.sag", "practice.imperfections.sag"
+    if {*sags} <= table.keys() - users.keys():
+        # A recipe's practice is never easier than the flight that was measured.
+        table[sags[1]] = max((table[key] for key in sags), key=max)
     config = Config.from_table(code, filed_seed if seed is None else seed, table, place)
     if not isinstance(config.task, DroneTask) or config.task.rate == _own_rate(config.task):
         return config
@@ -58,13 +63,13 @@ def resolve(
 def resolve_task(task: TaskLike, vehicle: str | Path | None, changes: Table) -> Task:
     """The task alone, as it is scored."""
     source = sources.find("task", task)
-    described, place = _vehicle(source, vehicle)
     own = tables.flatten({"task": settings.changed(source.template)})
     asked = {
         key: value
         for key, value in tables.flatten(changes).items()
         if not key.startswith(("learner.", "network."))
     }
+    described, place = _vehicle(source, vehicle, own | asked)
     recipe = _recipe(Code(source, sources.find("learner", _default_learner(source))), {})
     of_policy = {key: value for key, value in recipe.items() if key.startswith("task.")}
     built, _ = build_task(source, described | of_policy | own | asked, place)
@@ -136,16 +141,16 @@ def _recipe(code: Code, users: Table) -> dict[str, Any]:
     return table
 
 
-def _vehicle(source: Source, vehicle: str | Path | None) -> tuple[dict[str, Any], str]:
+def _vehicle(source: Source, vehicle: str | Path | None, asked: Table) -> tuple[dict[str, Any], str]:
     """The settings that come from the vehicle's file, and that file's name."""
     slots = empty_slots(source.template)
     if not (vehicle := vehicle or (slots[0].default if slots else None)):
         return {}, ""
     described = tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))})
-    # Training varies a fitted vehicle by at least as much as its fit is unsure.
-    uncertainty = tables.section(described, "vehicle.uncertainty")
-    for each in settings.declared(source.template):
-        doubt = uncertainty.get(each.field.name)
-        if isinstance(each.owner, Randomisation) and isinstance(doubt, float):
-            described[f"task.{each.key}"] = max(each.value, doubt)
+    if slots and any(
+        key.startswith(("vehicle.uncertainty.", "vehicle.measured.")) for key in described | asked
+    ):
+        own = tables.nest(tables.section(described | asked, "vehicle"))
+        if isinstance(file := kinds.parse(own, str(vehicle), slots[0].form), MultirotorFile):
+            described |= world_of(file, source.template, asked)
     return described, str(vehicle)

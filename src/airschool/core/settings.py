@@ -22,6 +22,8 @@ def _ordered(span: tuple[float, float]) -> tuple[float, float]:
 
 
 Span = Annotated[tuple[float, float], pydantic.AfterValidator(_ordered)]  # the two ends of a range
+Size = Annotated[float, pydantic.Field(ge=0, le=1e6)]
+Sizes = tuple[Size, Size, Size]  # one for each axis
 
 
 def span(value: Any) -> Any:

@@ -22,6 +22,7 @@ from airschool.core.scene import Shape
 from airschool.core.settings import Span, derived, group, setting, span
 from airschool.core.vector import Vector
 from airschool.drones import offboard, onboard
+from airschool.drones.buffeting import Buffet, Buffeting
 from airschool.drones.imperfections import NO_IMPERFECTIONS, Condition, Imperfections
 from airschool.drones.offboard import Firmware
 from airschool.drones.onboard import DroneRecall
@@ -65,9 +66,10 @@ class DroneState(NamedTuple):
     air: Air
     delay: DelayLine
     impact: Scalar  # m/s, the speed at which it met the ground in the last step; otherwise 0
-    estimate: Estimate | None = None  # Each of these three is None for a drone that has no such part.
+    estimate: Estimate | None = None  # Each of these is None for a drone that has no such part.
     condition: Condition | None = None
     firmware: Firmware | None = None
+    buffet: Buffet | None = None
 
     @property
     def position(self) -> Vector:
@@ -103,6 +105,7 @@ class Drone(eqx.Module):
     noise: Noise = group(Noise())
     randomise: Randomiser = group(Randomisation())
     wind: Wind = group(Wind())
+    buffeting: Buffeting = group(Buffeting())
     delay: Span = setting(
         (0.0, 0.015),
         "The commands' delay is one value, or a range to draw from.",
@@ -173,6 +176,7 @@ class Drone(eqx.Module):
             estimate=self.sensing.start(random, body) if self.sensing else None,
             condition=self.imperfections.start(random),
             firmware=Firmware.drawn(random) if self.control == "offboard" else None,
+            buffet=self.buffeting.start(random),
         )
 
     def step(
@@ -191,6 +195,7 @@ class Drone(eqx.Module):
         vehicle = self.flown(state) if vehicle is None else vehicle
         height = state.body.position.z if self.ground else None
         vehicle = self.imperfections.apply(vehicle, state.condition, height)
+        vehicle = self.buffeting.apply(vehicle, state.buffet)
         force = None if force is None else Vector(*force)
 
         def physics(motion: MultirotorState, motors: Vector, duration: float) -> MultirotorState:
@@ -210,8 +215,18 @@ class Drone(eqx.Module):
         if self.sensing and estimate:
             estimate = self.sensing.step(estimate, body, random, self.period)
         condition = self.imperfections.step(state.condition, self.period)
+        buffet = self.buffeting.step(state.buffet, random, self.period)
         return DroneState(
-            body, motion.rotor_speeds, state.variation, air, delay, impact, estimate, condition, firmware
+            body,
+            motion.rotor_speeds,
+            state.variation,
+            air,
+            delay,
+            impact,
+            estimate,
+            condition,
+            firmware,
+            buffet,
         )
 
     def sense(self, state: DroneState, random: Random, target: Target) -> DroneReadings:

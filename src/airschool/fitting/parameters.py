@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import jax.numpy as jnp
 
 from airschool.core.arrays import Scalar
-from airschool.core.vector import Vector
+from airschool.core.vector import ZERO, Vector
+from airschool.fitting.least_squares import Unknown
 from airschool.fitting.thrust_curve import ThrustCurve
 from airschool.vehicles.multirotor import Multirotor
 
@@ -13,23 +14,63 @@ from airschool.vehicles.multirotor import Multirotor
 DRAG_UNIT = 0.3  # 1/s: drag over mass and speed
 CENTRE_UNIT = 0.1  # arms
 BALANCE_UNIT = 0.1  # of a rotor's thrust
-DELAY_UNIT = 3.0  # steps
+DELAY_UNIT = 0.03  # s
+SAG_UNIT = 0.2  # of the thrust
+WIND_UNIT = 3.0  # m/s
+BIAS_UNIT = 0.5  # m/s²
+INFLOW_UNIT = 0.3  # 1/s: the thrust lost by all rotors at full speed, over mass and speed
+SPIN_UP_UNIT = 0.02  # s, times weight and arm, for all the rotors
 
-# Each parameter comes with the largest standard error at which it counts as determined. Of two that a log
-# confounds, the later is fixed.
-MOTORS = {"gain": 1.0, "offset": 1.0, "lag": 0.25, "lag_falling": 0.1}
-FORCES = {
-    "thrust": 0.1,
-    "lag": 0.25,
-    "drag_level": 0.25,
-    "drag_upward": 0.25,
-    "thrust_exponent": 0.1,
-    "lag_falling": 0.1,
-    "thrust_at_rest": 0.1,
+# Each stage's unknowns. Of two that a log confounds, the later is fixed.
+_DELAY = Unknown(0.3, least=-1.5, most=5.0)
+_SAG = Unknown(0.15, least=0.0, most=3.0)
+_TERM = Unknown(0.5, least=0.0, optional=True)
+_SHARE = Unknown(0.5, least=0.0, most=1.0, optional=True)
+MOTORS = {
+    "gain": Unknown(1.0),
+    "lag": Unknown(0.25),
+    "thrust_exponent": Unknown(0.1),
+    "motor_delay": _DELAY,
+    "sag": _SAG,
+    "lag_falling": Unknown(0.1),
+    "thrust_at_rest": Unknown(0.1),
 }
-RESPONSE = {"lag": 0.25, "thrust_exponent": 0.1, "delay": 1.0, "lag_falling": 0.1, "thrust_at_rest": 0.1}
-INERTIAS = {"inertia_x": 0.25, "inertia_y": 0.25, "delay": 1.0, "yaw_torque": 0.25, "inertia_z": 0.05}
-TORQUES = {"centre_x": 0.25, "centre_y": 0.25, "spin_balance": 0.25, "drag_height": 0.25}
+FORCES = {
+    "thrust": Unknown(0.1),
+    "lag": Unknown(0.25),
+    "drag_level": Unknown(0.25),
+    "drag_upward": Unknown(0.25),
+    "thrust_exponent": Unknown(0.1),
+    "estimate_delay": _DELAY,
+    "sag": _SAG,
+    "force_delay": _DELAY,
+    "bias_x": Unknown(0.25),
+    "bias_y": Unknown(0.25),
+    "wind_x": Unknown(0.15),
+    "wind_y": Unknown(0.15),
+    "lag_falling": Unknown(0.1),
+    "thrust_at_rest": Unknown(0.1),
+    "share_level": _SHARE,
+    "share_upward": _SHARE,
+    "inflow": _TERM,
+}
+RESPONSE = {
+    name: FORCES[name] for name in ("lag", "thrust_exponent", "force_delay", "lag_falling", "thrust_at_rest")
+}
+ESTIMATE = {"estimate_delay": _DELAY}
+INERTIAS = {
+    "inertia_x": Unknown(0.25),
+    "inertia_y": Unknown(0.25),
+    "delay": _DELAY,
+    "lag": Unknown(0.25),
+    "yaw_torque": Unknown(0.25),
+    "inertia_z": Unknown(0.05),
+    "spin_up": _TERM,
+}
+TORQUES = {
+    **dict.fromkeys(("centre_x", "centre_y", "spin_balance", "drag_height"), Unknown(0.25)),
+    "flapping": _TERM,
+}
 NAMES = (*(MOTORS | FORCES | INERTIAS | TORQUES),)
 
 type Parameters = Mapping[str, Scalar]
@@ -54,6 +95,10 @@ def adjusted(start: Multirotor, curve: ThrustCurve, parameters: Parameters) -> M
     drag = Vector(parameters["drag_level"], parameters["drag_level"], parameters["drag_upward"])
     drag_height = 0.0 if start.drag_height is None else start.drag_height
     imbalance = start.yaw_per_thrust.map(jnp.sign) * (BALANCE_UNIT * parameters["spin_balance"])
+    shares = Vector(parameters["share_level"], parameters["share_level"], parameters["share_upward"])
+    inflow = parameters["inflow"] * INFLOW_UNIT * start.mass / start.rotors
+    flapping = parameters["flapping"] * DRAG_UNIT * start.mass * start.arm
+    spin_up = parameters["spin_up"] * SPIN_UP_UNIT * start.mass * start.gravity * start.arm / start.rotors
     return start.replace(
         thrust_curve=adjusted_curve(curve, parameters).coefficients(),
         thrust_scale=start.thrust_scale * (1 + imbalance),
@@ -65,4 +110,8 @@ def adjusted(start: Multirotor, curve: ThrustCurve, parameters: Parameters) -> M
         yaw_per_thrust=start.yaw_per_thrust * factor("yaw_torque"),
         linear_drag=start.linear_drag + drag * (DRAG_UNIT * start.mass),
         drag_height=drag_height + start.arm * parameters["drag_height"],
+        rotor_share=shares + (ZERO if start.rotor_share is None else start.rotor_share),
+        inflow=Vector(inflow, 0.0) + (0.0 if start.inflow is None else start.inflow),
+        flapping=flapping + (0.0 if start.flapping is None else start.flapping),
+        spin_up=spin_up + (0.0 if start.spin_up is None else start.spin_up),
     )

@@ -3,13 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from airschool.core.arrays import Scalar
 from airschool.core.errors import InputError
-from airschool.fitting.residuals import QUICK, WINDOW
-from airschool.logs.log import STEP
-from airschool.logs.units import Logged
 from airschool.vehicles.handling import Handling
 from airschool.vehicles.multirotor import Multirotor
 
@@ -21,7 +17,6 @@ MOST_LAG = 0.5  # s
 MOST_DRAG = 3.0  # 1/s, over the mass: it would fall no faster than 3 m/s
 MOST_YAW_TORQUE = 1.0  # arms
 MOST_DRAG_HEIGHT = 5.0  # arms; it also stands for the blades' flapping, so it may be above the rotors
-DELAYS = range(-2, 7)  # steps by which the body rate may be logged later than the motors
 
 _COMMANDS = 'Check the unit of the commands: pulses of 1000 to 2000 µs need unit = "us".'
 _SPEEDS = "Check the unit of the rotor speeds, and the vehicle's `motor.top_speed`."
@@ -98,54 +93,3 @@ def _figures(vehicle: Multirotor) -> dict[str, _Figure]:
         "drag": _Figure(drag, 0.0, MOST_DRAG * mass, "N s/m", _AIR),
         "height of the drag": _Figure(drag_height, 0.0, MOST_DRAG_HEIGHT * arm, "m", _AIR),
     }
-
-
-def check_rotor_order(vehicle: Multirotor, signals: Logged, starts: Int[np.ndarray, " windows"]) -> None:
-    """Refuses a log whose turns follow its motors closely, but not as the vehicle's layout has them."""
-    impulses, rates = _impulses(vehicle, signals), signals["body_rate"]
-    rows = starts - min(DELAYS)
-    pushes = second_difference(impulses, rows)
-    layout = np.array([vehicle.rotor_y.parts, (-vehicle.rotor_x).parts, vehicle.yaw_per_thrust.parts]).T
-    # For each delay and axis: the correlation with the best mix of the motors, and with the layout's.
-    best, given = np.zeros((2, len(DELAYS), 3))
-    for place, delay in enumerate(DELAYS):
-        turns = second_difference(rates, rows + delay)
-        sizes = np.linalg.norm(turns, axis=1)
-        calm = sizes <= np.percentile(sizes, 95)  # One crash would outweigh all the rest.
-        mix = np.linalg.lstsq(pushes[calm], turns[calm], rcond=1e-3)[0]
-        best[place] = _correlations(pushes[calm] @ mix, turns[calm])
-        given[place] = _correlations(pushes[calm] @ layout, turns[calm])
-    possible = best.max(axis=0)
-    wrong = (possible > 0.5) & (given.max(axis=0) < 0.7 * possible)
-    if wrong.any():
-        axes = " and ".join(np.array(["roll", "pitch", "yaw"])[wrong])
-        raise InputError(
-            f"In this log the motors do not turn the vehicle in {axes} as its layout says. Check their "
-            "order and spins, and the signs of body_rate. Unless --vehicle says otherwise, the order is "
-            f"front right (anticlockwise), rear right, rear left, front left. {_FRAMES} {_CLOCK}"
-        )
-
-
-def second_difference(
-    values: Float[np.ndarray, "rows columns"], starts: Int[np.ndarray, " windows"]
-) -> Float[np.ndarray, "windows columns"]:
-    """The change over one quick span, less that over the span before."""
-    return values[starts + 2 * QUICK] - 2 * values[starts + QUICK] + values[starts]
-
-
-def _impulses(vehicle: Multirotor, signals: Logged) -> Float[np.ndarray, "rows rotors"]:
-    """Each rotor's speed, summed over the rows before: roughly its impulse, in no particular unit."""
-    if "rotor_speeds" in signals:
-        speeds = signals["rotor_speeds"].astype(float)
-    else:
-        response = np.exp(-np.arange(WINDOW) * STEP / float(vehicle.lag_rising))
-        changes = signals["commands"] - signals["commands"][0]
-        speeds = np.column_stack([np.convolve(column, response)[: len(column)] for column in changes.T])
-    return np.cumsum(speeds, axis=0) - speeds
-
-
-def _correlations(
-    first: Float[np.ndarray, "windows 3"], second: Float[np.ndarray, "windows 3"]
-) -> Float[np.ndarray, "3"]:
-    lengths = np.linalg.norm(first, axis=0) * np.linalg.norm(second, axis=0)
-    return (first * second).sum(axis=0) / (lengths + 1e-30)

@@ -1,21 +1,25 @@
 """Flying our physics open loop along a log."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
-from airschool.core.arrays import AnyArray
+from airschool.core.arrays import AnyArray, Scalar
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import ZERO, Vector
-from airschool.logs.log import STEP
+from airschool.logs.cleaning import STEP
 from airschool.vehicles.body import Body
-from airschool.vehicles.multirotor import Multirotor, MultirotorState
+from airschool.vehicles.handling import speeds_for
+from airschool.vehicles.multirotor import Multirotor, Spinning
 
 type Signals = Mapping[str, Float[AnyArray, "rows _"]]
 type Starts = Int[AnyArray, " windows"]  # the row at which each window begins
 type Speeds = Float[AnyArray, "rows rotors"]  # fractions of the top speed
+type Rotors = Float[AnyArray, "rows 2 rotors"]  # the fields of `Spinning`, for the step after each row
+type Charge = Float[AnyArray, " rows"]  # the share of the thrust that the battery still gives
 
 
 def rotor_speeds(vehicle: Multirotor, commands: Speeds) -> tuple[Speeds, Speeds]:
@@ -28,12 +32,36 @@ def rotor_speeds(vehicle: Multirotor, commands: Speeds) -> tuple[Speeds, Speeds]
     return jax.lax.scan(spin, Vector(*commands[0]), commands)[1]
 
 
-def halfway_speeds(vehicle: Multirotor, signals: Signals) -> Speeds:
-    """Measured speeds, as fractions of the top one, are used where the log has them."""
-    if "rotor_speeds" not in signals:
-        return rotor_speeds(vehicle, signals["commands"])[0]
-    speeds = signals["rotor_speeds"]
-    return (speeds + jnp.concatenate([speeds[1:], speeds[-1:]])) / 2
+def as_commands(
+    vehicle: Multirotor, speeds: Float[np.ndarray, "rows rotors"]
+) -> Float[np.ndarray, "rows rotors"]:
+    """The commands that would hold these shares of the top speed. Thrust goes with their square."""
+    thrusts = np.maximum(speeds**2 * vehicle.thrust_curve.sum(), vehicle.thrust_curve.x)
+    return np.asarray(speeds_for(vehicle.replace(thrust_scale=Vector(1.0)), Vector(thrusts)).x, np.float32)
+
+
+def spinning(vehicle: Multirotor, signals: Signals) -> Rotors:
+    """Measured speeds are used where the log has them, and otherwise the commands."""
+    if "rotor_speeds" in signals:
+        before = jnp.asarray(signals["rotor_speeds"])
+        halfway = (before + _next(before)) / 2
+    else:
+        halfway, before = rotor_speeds(vehicle, signals["commands"])
+    return jnp.stack([halfway, (_next(before) - before) / STEP], axis=1)
+
+
+def _next(values: Float[Array, "rows rotors"]) -> Float[Array, "rows rotors"]:
+    return jnp.concatenate([values[1:], values[-1:]])
+
+
+def later(values: Float[AnyArray, "rows ..."], delay: Scalar) -> Float[Array, "rows ..."]:
+    """As they would be after this delay in seconds, along straight lines between the rows."""
+    steps, rows = delay / STEP, jnp.arange(len(values))
+    whole = jnp.floor(steps).astype(int)
+    newer, older = (
+        jnp.take(values, (rows - back).clip(0, len(rows) - 1), axis=0) for back in (whole, whole + 1)
+    )
+    return newer + (older - newer) * (steps - whole)
 
 
 def logged(signals: Signals, rows: Int[AnyArray, "..."]) -> Body:
@@ -47,23 +75,37 @@ def logged(signals: Signals, rows: Int[AnyArray, "..."]) -> Body:
     return Body(Vector(*position), Quaternion(*attitude), Vector(*velocity), rate)
 
 
-def stepped(vehicle: Multirotor, body: Body, speeds: Speeds) -> Body:
-    """A batch of bodies one step later, with their rotors turning at these speeds throughout."""
-    direct = vehicle.replace(lag_rising=0.0, lag_falling=0.0)
+def _each[Result](
+    function: Callable[[Multirotor, Body, Spinning], Result],
+    vehicle: Multirotor,
+    body: Body,
+    rotors: Rotors,
+    charge: Charge,
+) -> Result:
+    def of_row(body: Body, speeds: Vector, gains: Vector, charge: Scalar) -> Result:
+        sagging = vehicle.replace(thrust_scale=vehicle.thrust_scale * charge)
+        return function(sagging, body, Spinning(speeds, gains))
 
-    def step(body: Body, turning: Vector) -> Body:
-        return direct.step(MultirotorState(body, turning), turning, ZERO, STEP).body
+    return jax.vmap(of_row)(body, Vector(*rotors[:, 0].T), Vector(*rotors[:, 1].T), charge)
 
-    return jax.vmap(step)(body, Vector(*speeds.T))
+
+def stepped(vehicle: Multirotor, body: Body, rotors: Rotors, charge: Charge, wind: Vector = ZERO) -> Body:
+    """A batch of bodies one step later."""
+    return _each(lambda flown, *row: flown.moved(*row, wind, STEP), vehicle, body, rotors, charge)
+
+
+def felt(vehicle: Multirotor, body: Body, rotors: Rotors, charge: Charge, wind: Vector) -> Vector:
+    """What an accelerometer on each of a batch of bodies would read."""
+    return _each(lambda flown, *row: flown.loads(*row, wind)[0] / flown.mass, vehicle, body, rotors, charge)
 
 
 def predicted(
-    vehicle: Multirotor, signals: Signals, speeds: Speeds, starts: Starts, steps: tuple[int, ...]
+    vehicle: Multirotor, signals: Signals, rotors: Rotors, starts: Starts, steps: tuple[int, ...]
 ) -> Body:
     """The body after each of these numbers of steps, indexed by that and then by start."""
 
     def step(body: Body, ahead: Int[Array, ""]) -> tuple[Body, Body]:
-        after = stepped(vehicle, body, speeds[starts + ahead])
+        after = stepped(vehicle, body, rotors[starts + ahead], jnp.ones(len(starts)))
         return after, after
 
     path = jax.lax.scan(step, logged(signals, starts), jnp.arange(max(steps)))[1]

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from airschool.core.rotation import Quaternion
 from airschool.core.vector import Vector
 from airschool.fitting import replay
-from airschool.fitting.parameters import DELAY_UNIT, Parameters
-from airschool.fitting.replay import Signals, Starts
+from airschool.fitting.parameters import BIAS_UNIT, DELAY_UNIT, SAG_UNIT, WIND_UNIT, Parameters
+from airschool.fitting.replay import Charge, Signals, Starts
+from airschool.logs.cleaning import STEP
 from airschool.vehicles.multirotor import Multirotor
 
 WINDOW = 50  # steps
@@ -17,61 +18,106 @@ QUICK = 3  # steps
 
 type Residuals = Float[Array, "windows kinds"]
 type Stage = Callable[[Multirotor, Parameters, Signals, Starts], Residuals]
+type StepErrors = Float[Array, "rows axes"]  # of predictions one step ahead, along the logged flight
 
 
 def forces(vehicle: Multirotor, parameters: Parameters, signals: Signals, starts: Starts) -> Residuals:
-    if "velocity" in signals:
-        return jnp.hstack(_summed(vehicle, parameters, signals, starts, "velocity", (4, 12)))
-    halfway = replay.halfway_speeds(vehicle, signals)
-    speeds = (halfway[starts] + halfway[starts + 1]) / 2
-    specific_force = vehicle.thrusts(Vector(*speeds.T)).sum() / vehicle.mass
-    return (specific_force - signals["accelerometer"][starts + 1, 2])[:, None]
+    errors = velocity_errors(vehicle, parameters, signals)
+    return jnp.hstack([summed(errors, starts, 4), summed(errors, starts, 12)])
+
+
+def slow_forces(vehicle: Multirotor, parameters: Parameters, signals: Signals, starts: Starts) -> Residuals:
+    """For a log that has too few of its commands to show any but their mean."""
+    return summed(velocity_errors(vehicle, parameters, signals), starts, WINDOW)
 
 
 def quick_forces(vehicle: Multirotor, parameters: Parameters, signals: Signals, starts: Starts) -> Residuals:
     """One span less the next, which cancels a gust. A controller pushes against gusts, so over longer
     spans its pushes seem to do less than they really do.
     """
-    first, both = _summed(vehicle, parameters, signals, starts, "velocity", (QUICK, 2 * QUICK))
-    return both - 2 * first
+    return _change(velocity_errors(vehicle, parameters, signals), starts, QUICK)
 
 
 def quick_turns(vehicle: Multirotor, parameters: Parameters, signals: Signals, starts: Starts) -> Residuals:
     """One span less the next, which cancels any slow torque. On real vehicles the air's slow torques
     far outweigh those that turn them, and would otherwise be mistaken for inertia.
     """
-    first, both = _summed(vehicle, parameters, signals, starts, "body_rate", (QUICK, 2 * QUICK))
-    return both - 2 * first
+    return _change(rate_errors(vehicle, parameters, signals), starts, QUICK)
 
 
 def slow_turns(vehicle: Multirotor, parameters: Parameters, signals: Signals, starts: Starts) -> Residuals:
-    return _summed(vehicle, parameters, signals, starts, "body_rate", (WINDOW,))[0]
+    return summed(rate_errors(vehicle, parameters, signals), starts, WINDOW)
 
 
 def motors(vehicle: Multirotor, parameters: Parameters, signals: Signals, starts: Starts) -> Residuals:
-    """From commands to measured speeds. The wanted speed is a straight line in the motors' voltage."""
-    drive = signals["commands"] * signals.get("voltage", 1.0)
-    measured = signals["rotor_speeds"]
-    relative = 1 + parameters["offset"] + jnp.exp(parameters["gain"]) * (drive / drive[starts].mean() - 1)
-    _, predicted = replay.rotor_speeds(vehicle, measured[starts].mean() * relative)
-    return jnp.subtract(predicted, measured)[starts]
+    """From the commands to the measured speeds, which are given over their usual value.
+
+    Thrust goes with the square of the true speed, so this finds the shape of the thrust curve too.
+    """
+    lagged = replay.rotor_speeds(vehicle, signals["commands"])[1]
+    lagged = replay.later(lagged, DELAY_UNIT * parameters["motor_delay"])[starts]
+    thrusts = vehicle.thrusts(Vector(*lagged.T)).array()
+    share = (
+        thrusts
+        * _charge(parameters, signals)[starts, None]
+        * (vehicle.rotors / vehicle.mass / vehicle.gravity)
+    )
+    speeds = jnp.exp(parameters["gain"]) * jnp.sqrt(jnp.maximum(share, 1e-4))
+    return speeds - signals["rotor_speeds"][starts]
 
 
-def _summed(
-    vehicle: Multirotor,
-    parameters: Parameters,
-    signals: Signals,
-    starts: Starts,
-    quantity: str,
-    spans: tuple[int, ...],
-) -> list[Float[Array, "windows 3"]]:
-    """The errors of one-step predictions along the logged flight, summed over each span of steps."""
-    speeds = replay.halfway_speeds(vehicle, signals)
-    rows = jnp.arange(len(speeds) - 1)
-    # Gyros are filtered, and clocks differ: the motion may be logged up to a few steps late.
-    interpolate = jax.vmap(jnp.interp, in_axes=(None, None, 1), out_axes=1)
-    delayed = interpolate(rows - DELAY_UNIT * parameters["delay"], jnp.arange(len(speeds)), speeds)
-    predicted = replay.stepped(vehicle, replay.logged(signals, rows), delayed)
-    errors = replay.errors(predicted, replay.logged(signals, rows + 1))[quantity].array()
-    windows = errors[starts[:, None] + jnp.arange(max(spans))]
-    return [windows[:, :span].sum(axis=1) for span in spans]
+def estimate(vehicle: Multirotor, parameters: Parameters, signals: Signals, starts: Starts) -> Residuals:
+    """The estimated velocity against the IMU, which needs no model. One span less the next cancels bias."""
+    attitude = Quaternion(*jnp.unstack(signals["quaternion"], axis=-1))
+    felt = attitude.to_world(Vector(*jnp.unstack(signals["accelerometer"], axis=-1))).array()
+    late = replay.later(felt, DELAY_UNIT * parameters["estimate_delay"] - STEP / 2)
+    return _change(late[:-1] * STEP - jnp.diff(signals["velocity"], axis=0), starts, WINDOW // 2)
+
+
+def velocity_errors(vehicle: Multirotor, parameters: Parameters, signals: Signals) -> StepErrors:
+    """By the accelerometer if there is one, which no estimator delays. Without airspeed, only along z."""
+    rows = jnp.arange(len(signals["body_rate"]))
+    body, wind = replay.logged(signals, rows), _wind(parameters)
+    bias = jnp.array([parameters["bias_x"], parameters["bias_y"], 0.0]) * (BIAS_UNIT * STEP)
+    rotors, charge = replay.spinning(vehicle, signals), _thrust_left(parameters, signals)
+    delay = DELAY_UNIT * parameters["force_delay"]
+    if "accelerometer" in signals:
+        felt = replay.felt(vehicle, body, replay.later(rotors, delay), charge, wind)
+        measured = replay.later(signals["accelerometer"], -STEP / 2)
+        errors = (felt.array() - measured) * STEP + bias
+        return errors if "velocity" in signals else errors[:, 2:]
+    # A late velocity answers to the attitude and the thrust of earlier rows.
+    late = DELAY_UNIT * parameters["estimate_delay"]
+    attitude = Quaternion(*jnp.unstack(replay.later(signals["quaternion"], late), axis=-1)).normalised()
+    after = replay.stepped(
+        vehicle, body._replace(quaternion=attitude), replay.later(rotors, delay + late), charge, wind
+    )
+    return after.velocity.array()[:-1] - signals["velocity"][1:] + bias
+
+
+def rate_errors(vehicle: Multirotor, parameters: Parameters, signals: Signals) -> StepErrors:
+    body = replay.logged(signals, jnp.arange(len(signals["body_rate"])))
+    rotors = replay.later(replay.spinning(vehicle, signals), DELAY_UNIT * parameters["delay"])
+    after = replay.stepped(vehicle, body, rotors, _thrust_left(parameters, signals), _wind(parameters))
+    return after.body_rate.array()[:-1] - signals["body_rate"][1:]
+
+
+def summed(errors: StepErrors, starts: Starts, span: int) -> Residuals:
+    return errors[starts[:, None] + jnp.arange(span)].sum(axis=1)
+
+
+def _change(errors: StepErrors, starts: Starts, span: int) -> Residuals:
+    return summed(errors, starts + span, span) - summed(errors, starts, span)
+
+
+def _wind(parameters: Parameters) -> Vector:
+    return Vector(parameters["wind_x"], parameters["wind_y"], 0.0) * WIND_UNIT
+
+
+def _charge(parameters: Parameters, signals: Signals) -> Charge:
+    return 1 - SAG_UNIT * parameters["sag"] * signals["drain"][:, 0]
+
+
+def _thrust_left(parameters: Parameters, signals: Signals) -> Charge:
+    """Measured speeds have sagged already."""
+    return jnp.ones(len(signals["drain"])) if "rotor_speeds" in signals else _charge(parameters, signals)

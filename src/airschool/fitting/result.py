@@ -1,14 +1,16 @@
 """What a fit found: the vehicle file, and each value with its standard error."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 
 from airschool.core.arrays import Scalar
+from airschool.fitting import measurements
+from airschool.fitting.findings import Findings, FittedValue, StandardErrors
 from airschool.fitting.parameters import BALANCE_UNIT, CENTRE_UNIT, DRAG_UNIT
 from airschool.fitting.thrust_curve import ThrustCurve
+from airschool.logs.log import Log
 from airschool.vehicles.file import MultirotorFile, Uncertainty
 from airschool.vehicles.multirotor import Multirotor
 
@@ -16,14 +18,13 @@ MOST_UNCERTAINTY = 0.5
 # The relative standard errors of a thrust curve's exponent and of a lag, where they are carried over.
 CARRIED_ERROR = 0.25
 
-type StandardErrors = Mapping[str, float | None]  # by parameter; None where not determined
-
-
-class FittedValue(NamedTuple):
-    name: str
-    value: float
-    standard_error: float | None  # None where the log does not determine it
-    unit: str
+TERMS = {
+    "share_level": "level drag that goes with the rotors' speed",
+    "share_upward": "upward drag that goes with the rotors' speed",
+    "inflow": "thrust lost to inflow",
+    "flapping": "a flapping moment",
+    "spin_up": "the torque of spinning up",
+}
 
 
 class Fit(NamedTuple):
@@ -33,18 +34,25 @@ class Fit(NamedTuple):
 
 
 def described(
-    start: MultirotorFile, vehicle: Multirotor, speed: float, top_speed: float | None, errors: StandardErrors
+    start: MultirotorFile,
+    log: Log,
+    vehicle: Multirotor,
+    speed: float,
+    top_speed: float | None,
+    found: Findings,
 ) -> Fit:
     """`speed` is the log's usual rotor speed, and `top_speed` is None unless it has measured ones."""
     curve = ThrustCurve.of(vehicle.thrust_curve, speed)
-    if not top_speed:
-        errors = _with_errors_of_torque(errors, float(curve.exponent))
-    file = _file(start, vehicle, top_speed, errors)
-    values = _values(file, curve, errors)
+    errors = found.errors if top_speed else _with_errors_of_torque(found.errors, float(curve.exponent))
+    measured, imperfections = measurements.of(start.measured, log, vehicle, found)
+    file = _file(start, vehicle, top_speed, errors, measured)
+    values = [*_values(file, curve, errors), *imperfections]
     notes = []
+    if log.too_slow:
+        notes.append(f"{log.too_slow} Until then, the lag, the delay and the inertia are only guesses.")
     if top_speed:
         notes.append("Assumed: thrust goes with the square of the measured rotor speed.")
-    if top_speed and not start.motor.top_speed:
+    if "commands" not in log.signals and not start.motor.top_speed:
         notes.append(
             f"Assumed: a top speed of {top_speed:.0f} rad/s, on which the thrust to weight rests. If you "
             "know it, give it as `motor.top_speed` in a file for --vehicle."
@@ -54,6 +62,9 @@ def described(
             "The thrust rises faster than the square of the command, as behind a dead band, so the curve "
             "starts below zero. Measure the commands from where the rotors start to turn."
         )
+    if found.gains:
+        added = "; ".join(f"{TERMS[name]}, {gain:.0%}" for name, gain in found.gains.items())
+        notes.append(f"Added, with the squared error that each saves on held-out stretches: {added}.")
     if carried := [each.name for each in values if each.standard_error is None]:
         notes.append(f"Not determined by the log, and so carried over: {'; '.join(carried)}.")
     return Fit(file, values, notes)
@@ -73,8 +84,13 @@ def _with_errors_of_torque(errors: StandardErrors, exponent: float) -> StandardE
 
 
 def _file(
-    start: MultirotorFile, vehicle: Multirotor, top_speed: float | None, errors: StandardErrors
+    start: MultirotorFile,
+    vehicle: Multirotor,
+    top_speed: float | None,
+    errors: StandardErrors,
+    measured: dict[str, Any],
 ) -> MultirotorFile:
+    assert vehicle.inflow is not None and vehicle.rotor_share is not None
     first_x, first_y, _ = start.rotor[0].position
     full_thrust = vehicle.thrust_curve.sum()
     table = start.model_dump()
@@ -87,14 +103,19 @@ def _file(
         "torque_per_thrust": abs(vehicle.yaw_per_thrust.x),
         "lag": [vehicle.lag_rising, vehicle.lag_falling],
         "top_speed": top_speed or start.motor.top_speed,
+        "inflow": list(vehicle.inflow),
+        "spin_up": vehicle.spin_up,
+        "flapping": vehicle.flapping,
     }
     table["drag"] |= {
         "linear": [_or_zero(part, vehicle.mass) for part in vehicle.linear_drag],
         "height": vehicle.drag_height,
+        "rotor_share": list(vehicle.rotor_share),
     }
     for rotor, strength in zip(table["rotor"], vehicle.thrust_scale, strict=True):
         rotor["strength"] = strength
     table["uncertainty"] = _uncertainty(start.uncertainty, vehicle, errors)
+    table["measured"] = measured
     rounded = jax.tree.map(lambda leaf: float(f"{leaf:.5g}") if isinstance(leaf, float) else leaf, table)
     rounded |= {"mass": start.mass, "gravity": start.gravity}
     return MultirotorFile.parse(rounded, "the fitted vehicle")

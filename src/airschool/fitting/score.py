@@ -11,7 +11,8 @@ from jaxtyping import Array, Float
 from airschool.compiling import compiler
 from airschool.core.errors import InputError
 from airschool.fitting import replay
-from airschool.logs.log import STEP, Log
+from airschool.logs.cleaning import STEP
+from airschool.logs.log import Log
 from airschool.pictures.charts import Chart, Series
 from airschool.vehicles.body import Body
 from airschool.vehicles.file import MultirotorFile
@@ -27,10 +28,12 @@ UNITS = {"position": "m", "velocity": "m/s", "attitude": "rad", "body_rate": "ra
 def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
     """Starts at every row, flies open loop, and averages the size of the error: IDSIA's protocol."""
     signals, starts = dict(log.signals), log.starts(max(STEPS))
+    vehicle, delay = file.build(), 0.0
     if file.motor.top_speed and "rotor_speeds" in signals:
-        signals["rotor_speeds"] = signals["rotor_speeds"] / file.motor.top_speed
+        signals["rotor_speeds"] = replay.as_commands(vehicle, signals["rotor_speeds"] / file.motor.top_speed)
     elif "commands" in signals:
         signals.pop("rotor_speeds", None)
+        delay = file.measured.delay
     else:
         raise InputError(
             "This log has rotor speeds, so the vehicle needs `motor.top_speed`, in rad/s. `vehicle fit` "
@@ -38,12 +41,11 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
         )
     if not starts.size:
         raise InputError("The log has no half second of unbroken flight.")
-    vehicle = file.build()
     signals = jax.device_put({name: values.astype(np.float32) for name, values in signals.items()})
-    speeds = compiler.jit(replay.halfway_speeds, "none")(vehicle, signals)
+    rotors = compiler.jit(_rotors, "none")(vehicle, signals, delay)
     # The last block is filled up with repeats, so that one program serves them all.
     blocks = np.resize(starts, (math.ceil(len(starts) / BLOCK), BLOCK))
-    found = [compiler.jit(_error_norms, "none")(vehicle, signals, speeds, block) for block in blocks]
+    found = [compiler.jit(_error_norms, "none")(vehicle, signals, rotors, block) for block in blocks]
 
     def mean(*parts: Float[Array, "horizons block"]) -> list[float]:
         return np.hstack(parts)[:, : len(starts)].mean(axis=1, dtype=float).tolist()
@@ -55,12 +57,16 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
         "starts": len(starts),
         "units": {name: UNITS[name] for name in names},
         **{who: {name: means[who][name] for name in names} for who in means},
-        "notes": log.notes,
+        "notes": [*log.notes, *filter(None, [log.too_slow])],
     }
 
 
+def _rotors(vehicle: Multirotor, signals: replay.Signals, delay: float) -> replay.Rotors:
+    return replay.later(replay.spinning(vehicle, signals), delay)
+
+
 def _error_norms(
-    vehicle: Multirotor, signals: replay.Signals, speeds: replay.Speeds, starts: replay.Starts
+    vehicle: Multirotor, signals: replay.Signals, rotors: replay.Rotors, starts: replay.Starts
 ) -> dict[str, dict[str, Float[Array, "horizons windows"]]]:
     truth = replay.logged(signals, starts + jnp.array(STEPS)[:, None])
 
@@ -70,7 +76,7 @@ def _error_norms(
         return found
 
     return {
-        "physics": norms(replay.predicted(vehicle, signals, speeds, starts, STEPS)),
+        "physics": norms(replay.predicted(vehicle, signals, rotors, starts, STEPS)),
         "hold_still": norms(replay.logged(signals, starts)),
     }
 

@@ -1,8 +1,14 @@
 """The vehicle that a fit starts from. No log holds a mass or a size, so these come from the user."""
 
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from airschool.core.errors import InputError
+from airschool.fitting.layout import bearings
+from airschool.logs.log import Log
+from airschool.logs.raw import RotorPlan
 from airschool.vehicles.body import GRAVITY
 from airschool.vehicles.file import MultirotorFile
 
@@ -19,15 +25,19 @@ def starting_point(
     vehicle: MultirotorFile | None,
     mass: float | None,
     size: float | None,
-    sketch: Callable[[float, float, float], MultirotorFile],
+    sketch: Callable[[float, float, float, int], MultirotorFile],
+    log: Log,
+    width: float | None = None,
 ) -> tuple[MultirotorFile, list[str]]:
     """The vehicle, and notes of what was given and assumed.
 
-    `sketch` makes a usual quadrotor from a mass, a size and one rotor's full thrust.
+    `sketch` makes a usual multirotor from a mass, a size, one rotor's full thrust and the number of rotors.
     """
-    for option, value in ("--mass", mass), ("--size", size):
+    for option, value in ("--mass", mass), ("--size", size), ("--width", width):
         if value is not None and not 0 < value < 1e4:
             raise InputError(f"{option} must be above zero and below 10,000. It is in SI units: kg or m.")
+    if width is not None and (vehicle is not None or size is None or not 0.2 < width / size < 0.98):
+        raise InputError("--width needs a --size that is larger, and no --vehicle. Both are in m.")
     if vehicle is not None:
         return _from_vehicle(vehicle, mass or vehicle.mass, size)
     if mass is None:
@@ -46,12 +56,52 @@ def starting_point(
     else:
         _check_size(mass, size)
         notes = [f"Given: {mass:g} kg, and {size:g} m between opposite rotors. {_SCALING}"]
-    notes.append(
-        "Assumed: a square X-shaped quadrotor, with its motors in the order front right (anticlockwise), "
-        "rear right, rear left, front left. What is carried over is that of a usual one."
-    )
-    table = sketch(mass, size, USUAL_THRUST_TO_WEIGHT * mass * GRAVITY / 4).model_dump()
+    if log.plan is None and log.rotors not in (4, 6, 8):
+        raise InputError(
+            f"The log has {log.rotors} motors, and does not say where. Give a file as --vehicle."
+        )
+    thrust = USUAL_THRUST_TO_WEIGHT * mass * GRAVITY / log.rotors
+    sketched = 4 if log.plan else log.rotors  # A plan replaces the sketch's rotors.
+    table = sketch(mass, size, thrust * log.rotors / sketched, sketched).model_dump()
+    if log.plan is None:
+        notes.append(
+            "Assumed: an X, with its motors in order clockwise from the front right one, which turns "
+            "anticlockwise. What is carried over is that of a usual vehicle."
+        )
+    else:
+        table["rotor"], order = _rotors(log.plan, size)
+        table["motor"]["thrust"] = [0.0, 0.0, thrust]
+        notes.append(
+            f"The rotors are listed clockwise from the front right, and are the log's motors {order}. What "
+            "is carried over is that of a usual vehicle."
+        )
+    if width is not None:
+        _stretch(table["rotor"], size, width)
+    # PX4 by default takes thrust to be in proportion to the signal, which says nothing about this vehicle.
+    if log.thrust_shape and log.thrust_shape[2] > 0:
+        table["motor"]["thrust"] = [part * thrust / sum(log.thrust_shape) for part in log.thrust_shape]
+        notes.append("The thrust curve starts from the firmware's own model of it.")
     return MultirotorFile.parse(table | {"uncertainty": GUESSED}, "the starting vehicle"), notes
+
+
+def _rotors(plan: RotorPlan, size: float) -> tuple[list[dict[str, Any]], str]:
+    """The table of rotors, and the log's numbers for them. Spins that it lacks alternate."""
+    places = plan.places * (size / 2) / np.sqrt((plan.places**2).sum(axis=1).mean())
+    order = np.argsort((1e-6 - bearings(plan)) % (2 * np.pi), kind="stable")
+    rotors = []
+    for place, motor in enumerate(order):
+        anticlockwise = plan.anticlockwise[motor] if plan.anticlockwise else place % 2 == 0
+        rotors.append({"position": [*places[motor].tolist(), 0.0], "spin": "ccw" if anticlockwise else "cw"})
+    return rotors, ", ".join(str(motor + 1) for motor in order)
+
+
+def _stretch(rotors: list[dict[str, Any]], size: float, width: float) -> None:
+    """So that the left and right rotors are `width` apart, and opposite ones still `size`."""
+    places = np.array([rotor["position"][:2] for rotor in rotors])
+    if len(rotors) != 4 or abs(places).min() < 0.05 * size:
+        raise InputError("--width is for a quadrotor in an X. For any other, give a file as --vehicle.")
+    for rotor, (ahead, left) in zip(rotors, np.sign(places).tolist(), strict=True):
+        rotor["position"] = [ahead * (size**2 - width**2) ** 0.5 / 2, left * width / 2, 0.0]
 
 
 def _from_vehicle(

@@ -26,7 +26,7 @@ QUANTITIES: dict[str, tuple[int | None, dict[str, float]]] = {
     "voltage": (1, {"v": 1.0, "mv": 1e-3}),
 }
 _ZEROS = {("commands", "us"): 1000.0}  # the reading that means none, where that is not 0
-SD_CARD = "Crazyflie SD card"
+OURS, SD_CARD, GIVEN = "airschool", "Crazyflie SD card", "your columns"  # titles of layouts
 
 
 class Columns(NamedTuple):
@@ -115,7 +115,7 @@ def known(rotors: int) -> dict[str, Layout]:
         "body_rate": each("w{}", "rad/s"),
     }
     described = {
-        "airschool": {
+        OURS: {
             "quaternion": each("q{}", "wxyz", "wxyz"),
             "time": one("time_s", "s"),
             "position": each("{}_m", "m"),

@@ -1,90 +1,126 @@
 """A flight log, cleaned and on an even clock."""
 
+import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
-from scipy import ndimage
+from jaxtyping import Float, Int
 
 from airschool.core.errors import InputError
-from airschool.core.files import read_bytes
-from airschool.core.sheets import MAX_BYTES, Sheet
-from airschool.logs import layouts, units
-from airschool.logs.formats import sd_card
+from airschool.logs import units
+from airschool.logs.cleaning import FAST, STEP, Cleaned, RowMask
+from airschool.logs.formats import binary, tables
+from airschool.logs.ground import grounded
 from airschool.logs.layouts import Layout
-from airschool.vehicles.body import GRAVITY
+from airschool.logs.raw import RawLog, RotorPlan, Signal, Stream, Times
 
-STEP = 0.01  # s
-BRIDGED = 0.045  # s; a gap up to this long is interpolated over
-LONGEST = 7200.0  # s
-
-type Signal = Float[np.ndarray, "rows columns"]
-type Times = Float[np.ndarray, " rows"]
-type RowMask = Bool[np.ndarray, " rows"]
+MOTORS = "commands", "rotor_speeds"
+ESTIMATE = "position", "velocity", "quaternion"
+GYRO_LIMIT = 34.0  # rad/s; flight gyros stop at 2,000°/s
+STRETCH = 500  # rows
+LOOP_RATE = 200.0  # rows a second, from which each logged command is as good as held until the next
 
 
 class Log(NamedTuple):
-    """A row for each step, in SI units. `signals` has the quantities of its layout."""
+    """A row for each step, in SI units.
+
+    `signals` has the quantities of a `RawLog`, and two that show how far the battery has drained:
+    `elapsed`, in seconds of flight, and `voltage`, which is only its trend.
+    """
 
     signals: dict[str, Signal]
     usable: RowMask
     notes: list[str]
+    noise: dict[str, float] = {}  # noqa: RUF012; the deviation of the white noise on each measurement
+    too_slow: str = ""  # why its motors show no quick motion, and the remedy; empty if they do
+    plan: RotorPlan | None = None
+    thrust_shape: tuple[float, float, float] | None = None
 
     @staticmethod
-    def read(path: Path, rotors: int, layout: Layout | None = None) -> Log:
-        title, raw = _raw(path, rotors, layout)
-        times = raw.pop("time")[:, 0]
-        in_order = _in_order(times, path)
-        times = times[in_order] - times[in_order][0]
-        raw = {name: values[in_order] for name, values in raw.items()}
-        units.check_sizes(raw, rotors, path)
-
-        clock = np.arange(int(times[-1] / STEP + 0.5) + 1) * STEP
-        signals, covered = {}, np.ones(len(clock), bool)
-        blanks, spikes = np.zeros(len(times), bool), np.zeros(len(times), bool)
-        for name, values in raw.items():
-            good = np.isfinite(values).all(axis=1)
-            blanks |= ~good
-            if good.sum() < 10:
-                raise InputError(f"The {name} in {path} is blank nearly throughout.")
-            spiked = np.flatnonzero(good)[_spikes(name, values[good])]
-            good[spiked], spikes[spiked] = False, True
-            if good.sum() < 10:
-                raise InputError(f"The {name} in {path} is out of range nearly throughout. Check its unit.")
-            signals[name] = _resampled(name, times[good], values[good], clock)
-            covered &= _covered(times[good], clock)
-
-        grounded = _grounded(signals)
-        usable = covered & ~grounded
+    def of(raw: RawLog, path: Path) -> Log:
+        streams = _cleaned(raw, path)
+        units.check_sizes({name: raw.streams[name].values for name in streams}, path)
+        motors = streams["commands" if "commands" in streams else "rotor_speeds"]
+        clock = motors.times[0] + np.arange(int(np.ptp(motors.times) / STEP + 0.5) + 1) * STEP
+        streams = _worth_using(streams, clock)
+        signals = {name: _resampled(name, stream, clock, raw) for name, stream in streams.items()}
+        covered = np.all([stream.covers(clock) for stream in streams.values()], axis=0)
+        covered &= abs(signals["body_rate"]).max(axis=1) < GYRO_LIMIT
+        on_ground = grounded(signals, _airborne(raw.streams.get("airborne"), clock))
+        usable = covered & ~on_ground
         if usable.sum() * STEP < 1:
-            cause = "has under a second of unbroken flight"
-            if grounded.mean() > 0.5:
-                cause = "never leaves the ground"
+            cause = (
+                "never leaves the ground"
+                if on_ground.mean() > 0.5
+                else "has under a second of unbroken flight"
+            )
             raise InputError(f"The log {path} {cause}, so it says nothing of how the vehicle flies.")
+        signals |= _drain(raw.streams.get("voltage"), clock, usable)
+        blanks = np.unique(np.concatenate([stream.blanks for stream in streams.values()]))
+        spikes = np.unique(np.concatenate([stream.spikes for stream in streams.values()]))
         note = (
-            f"{path.name} ({title}): {usable.sum() * STEP:.1f} s of flight. Dropped {blanks.sum()} rows with "
-            f"blanks, {spikes.sum()} with spikes and {(~in_order).sum()} out of order; "
-            f"{(~covered).sum() * STEP:.1f} s of gaps, and {(covered & grounded).sum() * STEP:.1f} s on or "
+            f"{path.name} ({raw.title}): {usable.sum() * STEP:.1f} s of flight. Dropped {len(blanks)} rows with "
+            f"blanks, {len(spikes)} with spikes and {motors.disordered} out of order; "
+            f"{(~covered).sum() * STEP:.1f} s of gaps, and {(covered & on_ground).sum() * STEP:.1f} s on or "
             "near the ground."
         )
-        log = Log(signals, usable, [note])
-        units.check_frames(signals, log.starts(units.SPAN), STEP, path)
+        measured = {name: stream for name, stream in streams.items() if name in (*ESTIMATE, "body_rate")}
+        noise = {name: _noise(stream, clock, usable) for name, stream in measured.items()}
+        slowest = min(streams["body_rate"].rate, motors.rate)
+        what = "gyro" if slowest < motors.rate else "motors"
+        too_slow = f"{path.name} has its {what} {slowest:.0f} times a second, which is too slow. {raw.faster}"
+        log = Log(
+            signals,
+            usable,
+            [note, *raw.notes],
+            noise,
+            too_slow * (slowest < FAST),
+            raw.plan,
+            raw.thrust_shape,
+        )
+        units.check_frames(signals, log.starts(2 * units.SPAN), STEP, path)
         return log
 
     @staticmethod
     def joined(logs: list[Log]) -> Log:
         """End to end, with what they all have. No window can span two of them."""
         shared = set.intersection(*({*log.signals} for log in logs))
-        if not ({"commands", "rotor_speeds"} & shared and {"velocity", "accelerometer"} & shared):
+        if not ({*MOTORS} & shared and {"velocity", "accelerometer"} & shared):
             raise InputError(
                 "These logs record different things. Fit each kind in turn, starting from the last result."
             )
-        signals = {name: np.concatenate([log.signals[name] for log in logs]) for name in sorted(shared)}
         usable = np.concatenate([log.usable for log in logs])
         ends = np.cumsum([len(log.usable) for log in logs]) - 1
         usable[ends[:-1]] = False
-        return Log(signals, usable, [note for log in logs for note in log.notes])
+        return logs[0]._replace(
+            signals={name: np.concatenate([log.signals[name] for log in logs]) for name in sorted(shared)},
+            usable=usable,
+            notes=list(dict.fromkeys(note for log in logs for note in log.notes)),
+            noise={name: max(log.noise.get(name, 0.0) for log in logs) for name in logs[0].noise},
+            too_slow=max(log.too_slow for log in logs),
+        )
+
+    @property
+    def rotors(self) -> int:
+        return next(self.signals[name].shape[1] for name in MOTORS if name in self.signals)
+
+    def with_motors(self, order: Sequence[int]) -> Log:
+        """With these of its motors' columns, in this order."""
+        moved = {name: self.signals[name][:, order] for name in MOTORS if name in self.signals}
+        return self._replace(signals=self.signals | moved)
+
+    def excerpts(self, rows: int) -> Log:
+        """About this many usable rows at most, in stretches that are spread over the whole of it."""
+        stretches = np.arange(len(self.usable)) // STRETCH
+        flown = np.unique(stretches[self.usable])
+        wanted = np.linspace(0, len(flown) - 1, min(len(flown), rows // STRETCH)).round().astype(int)
+        kept = np.flatnonzero(np.isin(stretches, flown[wanted]))
+        usable = self.usable[kept] & (np.diff(kept, append=kept[-1] + 1) == 1)
+        return self._replace(
+            signals={name: values[kept] for name, values in self.signals.items()}, usable=usable
+        )
 
     def starts(self, steps: int) -> Int[np.ndarray, " windows"]:
         """The rows from which this many further ones are all usable."""
@@ -92,111 +128,83 @@ class Log(NamedTuple):
         return np.flatnonzero(broken[steps + 1 :] == broken[: -steps - 1])
 
 
-def _raw(path: Path, rotors: int, layout: Layout | None) -> tuple[str, dict[str, Signal]]:
-    """The title of the log's layout, and its quantities as they were logged but for their units."""
-    content = read_bytes(path, MAX_BYTES)
-    if content.startswith(sd_card.MAGIC):
-        expected = layout or layouts.known(rotors)[layouts.SD_CARD]
-        decoded = sd_card.decode(content, str(path), layouts.column_names(expected))
-        title, layout = _matched(layout, list(decoded), rotors, path)
-        table = np.column_stack([decoded[name] for name in layouts.column_names(layout)])
-    else:
-        sheet = Sheet(path)
-        title, layout = _matched(layout, sheet.names or [], rotors, path)
-        table = sheet.columns(layouts.column_names(layout))
-    signals, first = {}, 0
-    for quantity, columns in layout.items():
-        signals[quantity] = columns.converted(table[:, first : first + len(columns.names)])
-        first += len(columns.names)
-    return title, signals
+def read(path: Path, rotors: int, layout: Layout | None = None) -> list[Log]:
+    """The flights in one file. `rotors` and `layout` are for tables, which do not describe themselves."""
+    reader = binary.reader_for(path)
+    if reader and layout:
+        raise InputError(f"{path} says itself what it holds, so leave --columns out.")
+    logs, refusals = [], []
+    for raw in reader(path) if reader else [tables.read(path, rotors, layout)]:
+        try:
+            logs.append(Log.of(raw, path))
+        except InputError as error:
+            refusals.append(error)
+    if not logs:
+        raise refusals[-1]
+    logs[0].notes.extend(f"Left out one of the file's logs. {error}" for error in refusals)
+    return logs
 
 
-def _matched(layout: Layout | None, names: list[str], rotors: int, path: Path) -> tuple[str, Layout]:
-    if layout is None:
-        return layouts.recognised(names, rotors, str(path))
-    for name in layouts.column_names(layout):
-        if name not in names:
-            raise InputError(f"{path} has no column {name!r}. It has: {', '.join(names)[:300]}.")
-    return "your columns", layout
+def _cleaned(raw: RawLog, path: Path) -> dict[str, Cleaned]:
+    """A firmware logs much that the fit can do without, so a poor stream of that kind is passed over."""
+    needed = {"body_rate", "commands" if "commands" in raw.streams else "rotor_speeds"}
+    streams = {}
+    for name, stream in raw.streams.items():
+        if name in ("airborne", "voltage"):
+            continue
+        optional = raw.described and name not in needed
+        with contextlib.suppress(InputError) if optional else contextlib.nullcontext():
+            streams[name] = Cleaned.of(name, stream, path)
+    if not ("accelerometer" in streams or {*ESTIMATE} <= streams.keys()):
+        raise InputError(f"{path} has neither an accelerometer, nor a position, velocity and attitude.")
+    return streams
 
 
-def _in_order(times: Times, path: Path) -> RowMask:
-    """Which rows to keep: those whose time is there, and later than all before."""
-    known = np.where(np.isfinite(times), times, -np.inf)
-    kept = known > np.append(-np.inf, np.maximum.accumulate(known)[:-1])
-    if kept.sum() < max(20, len(times) / 2):
-        raise InputError(f"The log {path} has too few rows, or its time does not rise from row to row.")
-    interval, length = np.median(np.diff(times[kept])), np.ptp(times[kept])
-    if interval > BRIDGED or length > LONGEST:
-        raise InputError(
-            f"The rows of {path} are {interval:.3g} s apart and span {length:.4g} s. A log needs 25 rows "
-            f"a second or more, for up to {LONGEST:g} s. Check the unit of its time."
-        )
-    return kept
+def _worth_using(streams: dict[str, Cleaned], clock: Times) -> dict[str, Cleaned]:
+    """Without those that are so slow or so broken that the others do better alone."""
+    patchy = {name for name, stream in streams.items() if stream.covers(clock).mean() < 0.5}
+    left_out = set()
+    if "accelerometer" in streams and not {*ESTIMATE} <= streams.keys() - patchy:
+        left_out |= {*ESTIMATE}
+    if {*MOTORS} <= streams.keys() and ("rotor_speeds" in patchy or streams["rotor_speeds"].rate < FAST):
+        left_out.add("rotor_speeds")
+    elif {*MOTORS} <= streams.keys() and streams["commands"].rate < FAST:
+        left_out.add("commands")
+    return {name: stream for name, stream in streams.items() if name not in left_out}
 
 
-def _spikes(name: str, values: Signal) -> RowMask:
-    """Rows that are far from their neighbours, beside both the noise and the signal's own range."""
+def _resampled(name: str, stream: Cleaned, clock: Times, raw: RawLog) -> Signal:
+    """A command stands for the step after its row, and a measurement for the time around it."""
     if name == "commands":
-        return (values.min(axis=1) < -0.01) | (values.max(axis=1) > 1.01)
-    if name == "quaternion":
-        return abs(np.linalg.norm(values, axis=1) - 1) > 0.05
-    apart = abs(values - ndimage.median_filter(values, (9, 1), mode="mirror"))
-    noise = np.percentile(apart, 80, axis=0)
-    extent = np.ptp(np.percentile(values, [2, 98], axis=0), axis=0)
-    return (apart > np.maximum(12 * noise, 0.3 * extent) + 1e-9).any(axis=1)
+        return stream.mean(clock, held=stream.rate > LOOP_RATE or (raw.every_command and stream.rate > FAST))
+    even = stream.at(clock)
+    return even / np.linalg.norm(even, axis=1, keepdims=True) if name == "quaternion" else even
 
 
-def _resampled(name: str, times: Times, values: Signal, clock: Times) -> Signal:
-    if name == "quaternion":  # q and -q are one attitude, and must not be averaged.
-        flips = np.where((values[1:] * values[:-1]).sum(axis=1) < 0, -1, 1)
-        values = values * np.cumprod(np.append(1, flips))[:, None]
-    rows_in_step = round(STEP / np.median(np.diff(times)))
-    if rows_in_step > 1:
-        # A command stands for the step after its row, and a measurement for the time around it.
-        origin = -((rows_in_step - 1) // 2) if name == "commands" else 0
-        values = ndimage.uniform_filter1d(values, rows_in_step, axis=0, mode="nearest", origin=origin)
-    even = np.column_stack([np.interp(clock, times, column) for column in values.T])
-    if name == "quaternion":
-        even /= np.linalg.norm(even, axis=1, keepdims=True)
-    return even
+def _airborne(stream: Stream | None, clock: Times) -> RowMask:
+    if stream is None or not len(stream.times):
+        return np.ones(len(clock), bool)
+    return stream.values[(np.searchsorted(stream.times, clock, side="right") - 1).clip(0), 0] > 0.5
 
 
-def _covered(times: Times, clock: Times) -> RowMask:
-    """Where the clock is not in a gap between these times."""
-    after = np.searchsorted(times, clock - 1e-6).clip(1, len(times) - 1)
-    bridged = times[after] - times[after - 1] <= BRIDGED
-    return bridged & (clock >= times[0] - STEP) & (clock <= times[-1] + STEP)
+def _drain(voltage: Stream | None, clock: Times, usable: RowMask) -> dict[str, Signal]:
+    """The voltage's dips under load belong to the thrust curve, so only its trend is kept."""
+    elapsed = np.cumsum(usable) * STEP
+    found = {"elapsed": elapsed[:, None]}
+    if voltage is not None and (known := np.isfinite(voltage.times) & (voltage.values[:, 0] > 0)).sum() > 1:
+        volts = np.interp(clock, voltage.times[known], voltage.values[known, 0])
+        found["voltage"] = np.polyval(np.polyfit(elapsed[usable], volts[usable], 1), elapsed)[:, None]
+    return found
 
 
-def _grounded(signals: dict[str, Signal]) -> RowMask:
-    """Something other than the rotors is holding it up: they are slow, and yet it does not fall."""
-    speeds = signals["rotor_speeds" if "rotor_speeds" in signals else "commands"]
-    if _never_moves(signals):
-        return np.ones(len(speeds), bool)
-    if "velocity" in signals:
-        specific_force = np.gradient(signals["velocity"], STEP, axis=0) + np.array([0, 0, GRAVITY])
+def _noise(stream: Cleaned, clock: Times, usable: RowMask) -> float:
+    """As a controller at the fit's rate would see it. A fourth difference takes out the true motion."""
+    if stream.rate < 1.5 / STEP:
+        values, flying = stream.values, np.interp(stream.times, clock, usable, left=0, right=0) == 1
     else:
-        specific_force = signals["accelerometer"]
-    support = np.linalg.norm(_smoothed(specific_force), axis=1)
-    effort = _smoothed(speeds**2).mean(axis=1) / np.maximum(support, 1.0)
-    held = (effort <= 0.55 * np.percentile(effort, 90)) & (abs(support - GRAVITY) < 1.5)
-    if "position" in signals and held.any():
-        height = signals["position"][:, 2]
-        floor = np.median(height[held])
-        if floor < np.percentile(height, 1) + 0.05:
-            held |= height < floor + 0.1
-    return ndimage.binary_dilation(held, np.ones(61, bool))
-
-
-def _never_moves(signals: dict[str, Signal]) -> bool:
-    if "position" in signals:
-        extent = np.ptp(np.percentile(signals["position"], [1, 99], axis=0), axis=0)
-        if extent.max() >= 0.03:
-            return False
-    rates = signals["body_rate"]
-    return bool(np.percentile(abs(_smoothed(rates) - np.median(rates, axis=0)), 99) < 0.03)
-
-
-def _smoothed(values: Signal) -> Signal:
-    return ndimage.uniform_filter1d(values, 21, axis=0, mode="nearest")
+        values, flying = stream.at(clock), usable
+    rough: Float[np.ndarray, "rows columns"] = np.diff(values, 4, axis=0)[flying[2:-2]] / 70**0.5
+    if not rough.size:
+        return 0.0
+    # The sum over the axes is shared among three, so that a quaternion's gives half its angle.
+    return float(np.linalg.norm(np.percentile(abs(rough), 68.3, axis=0)) / 3**0.5)

@@ -41,3 +41,5 @@ class RawLog(NamedTuple):
     thrust_shape: tuple[float, float, float] | None = None
     faster: str = ""  # A sentence on how to have the motors logged more often.
     notes: tuple[str, ...] = ()  # what was assumed, and what was damaged or left out
+    every_command: bool = False  # as against samples of a faster loop
+    described: bool = True  # whether the format itself fixes its frames and units

@@ -14,7 +14,14 @@ from airschool.tasks.raptor import Raptor, RaptorNetwork
 if TYPE_CHECKING:
     from airschool.runs.run import Run
 
-OF_THE_VEHICLE = "vehicle.", "task.estimator", "task.noise.", "task.delay"
+OF_THE_VEHICLE = (
+    "vehicle.",
+    "task.estimator",
+    "task.noise.",
+    "task.delay",
+    "task.buffeting.",
+    "task.imperfections.added_",
+)
 
 
 def student_of(run: "Run") -> tuple[FlightComputer, dict[str, Any]]:

@@ -15,6 +15,8 @@ from airschool.vehicles.multirotor import Multirotor
 MAX_ROTORS = 32
 
 Share = Annotated[float, Field(ge=0, le=0.9)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Time = Annotated[float, Field(gt=0, le=1000)]
 Lag = Annotated[float, Field(ge=0, le=5)]
 Coefficients = tuple[NotNegative, NotNegative, NotNegative]
 
@@ -23,8 +25,10 @@ class Motor(Table):
     thrust: tuple[Number, Number, Number] = Field(description="N, as a + b·speed + c·speed², speed 0 to 1")
     torque_per_thrust: NotNegative = Field(description="m")
     lag: tuple[Lag, Lag] = Field(description="s, rising and falling")
-    top_speed: Positive | None = Field(default=None, description="rad/s; only logs of rotor speeds need it")
-    inflow: tuple[NotNegative, NotNegative] = (0.0, 0.0)
+    top_speed: Positive | None = Field(default=None, description="rad/s at full thrust")
+    inflow: tuple[NotNegative, NotNegative] = Field(default=(0.0, 0.0), description="N s/m and N s²/m²")
+    spin_up: NotNegative = Field(default=0.0, description="N m s: a rotor's angular momentum at full speed")
+    flapping: NotNegative = Field(default=0.0, description="N m s/m: the moment for level airspeed")
 
     @pydantic.model_validator(mode="after")
     def _thrust_rises(self) -> Self:
@@ -40,6 +44,9 @@ class Drag(Table):
     quadratic: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N s²/m² along x, y and z")
     angular: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N m s² about x, y and z")
     height: Number = Field(default=0.0, description="m above the centre of mass, where drag acts")
+    rotor_share: tuple[Fraction, Fraction, Fraction] = Field(
+        default=(0.0, 0.0, 0.0), description="of the linear drag, that goes with the rotors' speed"
+    )
 
 
 class Uncertainty(Table):
@@ -50,6 +57,22 @@ class Uncertainty(Table):
     lag: Share = 0.0
     thrust: Share = 0.0
     drag: Share = 0.0
+
+
+class Measured(Table):
+    """The imperfections that a flight showed. Training takes its world from them."""
+
+    delay: Annotated[float, Field(ge=0, le=0.2)] = Field(default=0.0, description="s, of the commands")
+    estimate_delay: Fraction = Field(default=0.0, description="s, of the position and the velocity")
+    sag: Share = Field(default=0.0, description="share of the thrust that the battery took")
+    vibration: Annotated[float, Field(ge=0, le=10)] = Field(default=0.0, description="rad/s, in the gyro")
+    position_noise: Annotated[float, Field(ge=0, le=10)] = Field(default=0.0, description="m")
+    velocity_noise: Annotated[float, Field(ge=0, le=10)] = Field(default=0.0, description="m/s")
+    attitude_noise: Annotated[float, Field(ge=0, le=0.5)] = Field(default=0.0, description="rad")
+    force: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N that the model does not explain")
+    force_time: Time = Field(default=0.5, description="s for which that force lasts")
+    torque: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N m that the model does not explain")
+    torque_time: Time = Field(default=0.2, description="s for which that torque lasts")
 
 
 class Rotor(Table):
@@ -68,6 +91,7 @@ class MultirotorFile(VehicleFile):
     motor: Motor
     drag: Drag = Drag()
     uncertainty: Uncertainty = Uncertainty()
+    measured: Measured = Measured()
     rotor: list[Rotor] = Field(min_length=1, max_length=MAX_ROTORS)
 
     @pydantic.model_validator(mode="before")
@@ -111,4 +135,7 @@ class MultirotorFile(VehicleFile):
             angular_drag=Vector(*self.drag.angular) if any(self.drag.angular) else None,
             drag_height=self.drag.height or None,
             inflow=Vector(*self.motor.inflow) if any(self.motor.inflow) else None,
+            rotor_share=Vector(*self.drag.rotor_share) if any(self.drag.rotor_share) else None,
+            flapping=self.motor.flapping or None,
+            spin_up=self.motor.spin_up or None,
         )

@@ -19,6 +19,13 @@ class MultirotorState(NamedTuple):
     rotor_speeds: Vector  # fractions of top speed
 
 
+class Spinning(NamedTuple):
+    """The rotors during one step."""
+
+    speeds: Vector  # fractions of top speed, halfway through
+    gains: Vector  # 1/s, at which those rise
+
+
 class Multirotor(eqx.Module):
     """Physical parameters. Those marked "each" hold one value for each rotor."""
 
@@ -33,10 +40,13 @@ class Multirotor(eqx.Module):
     lag_falling: Scalar  # s
     linear_drag: Vector  # N s/m, along the body's axes
     quadratic_drag: Vector  # N s²/m²
-    # Few vehicles have these five, and leaving them out keeps their arithmetic out of the program.
+    # Few vehicles have these, and leaving them out keeps their arithmetic out of the program.
     angular_drag: Vector | None = None  # N m s²/rad²
     inflow: Vector | None = None  # a and b: air entering a rotor at V m/s costs a r V + b V² newtons
     drag_height: Scalar | None = None  # m above the centre of mass, where drag acts
+    rotor_share: Vector | None = None  # of the linear drag in a hover, that goes with the rotors' speed
+    flapping: Scalar | None = None  # N m s/m in a hover, tipping the rotors away from the oncoming air
+    spin_up: Scalar | None = None  # N m s: a rotor's angular momentum at full speed
     push: Vector | None = None  # m/s², world: a steady outside force, over the mass
     outside_torque: Vector | None = None  # N m, about the body's axes
     gravity: Scalar = GRAVITY  # m/s²
@@ -54,7 +64,7 @@ class Multirotor(eqx.Module):
         """The signs of each rotor's x, y and yaw torque."""
         return np.sign([[*self.rotor_x], [*self.rotor_y], [*self.yaw_per_thrust]]).tolist()
 
-    def replace(self, **changes: Scalar | Vector) -> Multirotor:
+    def replace(self, **changes: Scalar | Vector | None) -> Multirotor:
         return dataclasses.replace(self, **changes)  # type: ignore[arg-type]
 
     def hardships(self) -> dict[str, Callable[[float], Multirotor]]:
@@ -117,28 +127,49 @@ class Multirotor(eqx.Module):
 
         `force` is an outside one, in newtons in the world, that acts at the centre of mass.
         """
-        body = state.body
         halfway, rotor_speeds = self.spin(state.rotor_speeds, command, duration)
+        rotors = Spinning(halfway, (rotor_speeds - state.rotor_speeds) / duration)
+        return MultirotorState(self.moved(state.body, rotors, wind, duration, force), rotor_speeds)
+
+    def moved(
+        self, body: Body, rotors: Spinning, wind: Vector, duration: Scalar, force: Vector | None = None
+    ) -> Body:
+        """The part of `step` that follows once the rotors' motion is known."""
+        own_force, torque = self.loads(body, rotors, wind)
+        acceleration = body.quaternion.to_world(own_force / self.mass)
+        if self.push is not None:
+            acceleration = acceleration + self.push
+        if force is not None:
+            acceleration = acceleration + force / self.mass
+        x, y, z = acceleration
+        return advance(body, Vector(x, y, z - self.gravity), torque, self.inertia, duration)
+
+    def loads(self, body: Body, rotors: Spinning, wind: Vector) -> tuple[Vector, Vector]:
+        """The force of the rotors and the air, and the torque, both in the body's frame."""
         airflow = body.quaternion.to_body(wind - body.velocity)
-        thrusts = self.thrusts(halfway)
+        thrusts = self.thrusts(rotors.speeds)
         if self.inflow is not None:
             rising = self.rotor_y * body.body_rate.x - self.rotor_x * body.body_rate.y - airflow.z
             entering = rising.map(jnp.maximum, 0.0)
-            loss = entering * (halfway * self.inflow.x + entering * self.inflow.y)
+            loss = entering * (rotors.speeds * self.inflow.x + entering * self.inflow.y)
             thrusts = (thrusts - loss).map(jnp.maximum, 0.0)
         torque = self.torque(thrusts)
         if self.outside_torque is not None:
             torque = torque + self.outside_torque
         if self.angular_drag is not None:
             torque = torque - self.angular_drag * body.body_rate * abs(body.body_rate)
+        if self.spin_up is not None:
+            reaction = rotors.gains.dot(self.yaw_per_thrust.map(jnp.sign)) * self.spin_up
+            torque = torque + Vector(0.0, 0.0, reaction)
+        if self.flapping is not None:
+            torque = torque + Vector(-airflow.y, airflow.x, 0.0) * (self.flapping * self._pace(thrusts))
         drag = self.drag(airflow)
+        if self.rotor_share is not None:
+            drag = drag + airflow * self.linear_drag * self.rotor_share * (self._pace(thrusts) - 1)
         if self.drag_height is not None:
             torque = torque + Vector(-drag.y, drag.x, 0.0) * self.drag_height
-        acceleration = body.quaternion.to_world(Vector(drag.x, drag.y, drag.z + thrusts.sum()) / self.mass)
-        if self.push is not None:
-            acceleration = acceleration + self.push
-        if force is not None:
-            acceleration = acceleration + force / self.mass
-        x, y, z = acceleration
-        body = advance(body, Vector(x, y, z - self.gravity), torque, self.inertia, duration)
-        return MultirotorState(body, rotor_speeds)
+        return Vector(drag.x, drag.y, drag.z + thrusts.sum()), torque
+
+    def _pace(self, thrusts: Vector) -> Scalar:
+        """The rotors' true speed over that in a hover, which is the root of the same ratio of thrusts."""
+        return jnp.sqrt(jnp.maximum(thrusts.sum() / (self.mass * self.gravity), 1e-4))
