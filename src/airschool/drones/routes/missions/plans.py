@@ -30,9 +30,8 @@ class _SimpleEntry(BaseModel):
     command: int
     frame: int
     params: list[_Parameter] = Field(fail_fast=True)
-    coordinate: list[_Parameter] = Field(
-        default=[], fail_fast=True
-    )  # Older plans keep the last three params here.
+    # Older plans keep the last three params here.
+    coordinate: list[_Parameter] = Field(default=[], fail_fast=True)
     doJumpId: int | None = None
     autoContinue: bool = True
 
