@@ -9,7 +9,8 @@ import contextlib
 import io
 import sqlite3
 import struct
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable
 from compression import zstd
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -36,6 +37,7 @@ class BagTopic(NamedTuple):
 
 
 type Receiver = Callable[[float, bytes], None]  # takes the time of recording, in seconds, and the message
+type _Walk = Callable[[BinaryIO, bool], None]  # reads records: the file's, or those within a chunk
 type Subscriber = Callable[[BagTopic], Receiver | None]
 
 
@@ -65,7 +67,7 @@ class _Scanner:
         self.schemas: dict[int, tuple[str, str]] = {}
         self.notes: list[str] = []
 
-    def attempt(self, walk: Callable[[BinaryIO, bool], None], file: BinaryIO, inner: bool = False) -> None:
+    def attempt(self, walk: _Walk, file: BinaryIO, inner: bool = False) -> None:
         """A fault ends a chunk, and the next is still read. Outside the chunks, it ends the file."""
         try:
             walk(file, inner)
@@ -76,7 +78,7 @@ class _Scanner:
         except KeyError, ValueError, struct.error:
             self.notes.append(common.DAMAGED)
 
-    def chunk(self, walk: Callable[[BinaryIO, bool], None], packed: bytes, method: str, whole: bool) -> None:
+    def chunk(self, walk: _Walk, packed: bytes, method: str, whole: bool, checksum: int = 0) -> None:
         content = unpacked(packed, method, min(MAX_CHUNK, self.allowance))
         self.allowance -= len(content)
         if self.allowance <= 0:
@@ -85,9 +87,10 @@ class _Scanner:
             with contextlib.suppress(EOFError, KeyError, struct.error):
                 walk(io.BytesIO(content), True)
             raise EOFError
-        if packed and not content:
+        if (packed and not content) or checksum not in (0, zlib.crc32(content)):
             self.notes.append(common.DAMAGED)
-        self.attempt(walk, io.BytesIO(content), True)
+        else:
+            self.attempt(walk, io.BytesIO(content), True)
 
     def ros1(self, file: BinaryIO, inner: bool) -> None:
         while lead := file.read(4):
@@ -118,10 +121,10 @@ class _Scanner:
             if code == _CHUNK and not inner:
                 body = io.BytesIO(file.read(min(size, MAX_CHUNK)))
                 whole = len(body.getbuffer()) == size
-                body.seek(28)  # past its times, its size and its checksum
-                method = _string(body)
+                body.seek(24)  # past its times and its size
+                checksum, method = _number(body.read(4), 4), _string(body)
                 body.seek(8, io.SEEK_CUR)
-                self.chunk(self.mcap, body.read(), method, whole)
+                self.chunk(self.mcap, body.read(), method, whole, checksum)
             else:
                 self.mcap_record(code, _exactly(file, size))
         if not inner:

@@ -1,7 +1,7 @@
 """Turns a bag's messages into columns of numbers.
 
-rosbags compiles a message's definition to Python and runs it. So it is only ever given the definitions that are
-written here or come with it, and never one from a bag.
+rosbags compiles a message's definition to Python and runs it. So it is only ever given the definitions that
+are written here or come with it, and never one from a bag.
 """
 
 import array
@@ -122,7 +122,7 @@ class StampedRows:
 class FlatRows:
     """A topic of px4_msgs. Their fields change with each release, so the bag's definition is needed.
 
-    It is read here as a list of plain numbers and arrays of them, up to the first field that is anything else.
+    It is read as a list of plain numbers and arrays of them, up to the first field of any other kind.
     """
 
     _FIELD = re.compile(r"(bool|u?int(?:8|16|32|64)|float(?:32|64))(?:\[([1-9][0-9]?)\])?\s+(\w+)")

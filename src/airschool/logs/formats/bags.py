@@ -24,7 +24,7 @@ _MAVROS = {
     "local_position/pose": "geometry_msgs/msg/PoseStamped",
     "local_position/odom": "nav_msgs/msg/Odometry",
     "local_position/velocity_local": "geometry_msgs/msg/TwistStamped",
-    "local_position/velocity": "geometry_msgs/msg/TwistStamped",  # its name before MAVROS 0.29
+    "local_position/velocity": "geometry_msgs/msg/TwistStamped",  # its name in older versions
     "rc/out": "mavros_msgs/msg/RCOut",
     "esc_status": "mavros_msgs/msg/ESCStatus",
     "esc_status/status": "mavros_msgs/msg/ESCStatus",

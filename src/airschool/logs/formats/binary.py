@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from airschool.logs.formats import bags, blackbox, blackbox_frames, dataflash, ulog
+from airschool.logs.formats import bags, blackbox, blackbox_csv, blackbox_frames, dataflash, ulog
 from airschool.logs.raw import RawLog
 
 _LOOK = 65_536  # bytes
@@ -28,6 +28,8 @@ def reader_for(path: Path) -> Callable[[Path], list[RawLog]] | None:
         return dataflash.refuse_text
     if start.startswith(bags.MAGICS):
         return bags.read
+    if start.startswith(blackbox_csv.MAGIC):
+        return blackbox_csv.read
     # A serial logger may write a greeting of its own before the first log.
     if blackbox_frames.MAGIC in start:
         return blackbox.read

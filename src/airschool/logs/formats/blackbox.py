@@ -61,7 +61,8 @@ def read(path: Path) -> list[RawLog]:
 
 
 def is_wanted(field: str) -> bool:
-    return field.partition("[")[0] in (*_GYROS, *_ACCELEROMETERS, *_OTHERS)
+    match = re.fullmatch(r"(\w+)(\[1?[0-9]\])?", field)
+    return match is not None and match[1] in (*_GYROS, *_ACCELEROMETERS, *_OTHERS)
 
 
 def interpret(table: BlackboxTable, which: str = "") -> RawLog:
@@ -174,7 +175,7 @@ def _accelerometer(table: BlackboxTable) -> Signal | None:
 
 
 def _attitude(table: BlackboxTable) -> Signal | None:
-    """Betaflight 2025.12 logs x, y and z of the quaternion whose w is positive."""
+    """After 4.5, Betaflight logs x, y and z of the quaternion whose w is positive."""
     parts = _vector(table, "imuQuaternion", 3)
     if parts is None:
         return None

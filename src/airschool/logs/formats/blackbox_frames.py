@@ -69,13 +69,14 @@ def decode(content: bytes, wanted: Callable[[str], object]) -> BlackboxTable:
     table = _residuals(data, starts, packing, fields)
     _add_predictions(table, header, fields, firsts, lengths)
     columns = dict(zip(kept, table.T, strict=True))
-    columns["time"], timely = _clock(columns["time"], firsts, lengths)
-    if not timely.any():
-        raise InputError("holds no frames that can be read.")
+    columns["time"], sound = _clock(columns["time"], firsts, lengths)
     notes = [] if whole else [CUT_OFF]
-    if faults or misfits or not timely.all():
+    if faults or misfits or not sound.all():
         notes.append("The log is damaged in places. The frames around each fault were left out.")
-    return BlackboxTable(header, {name: column[timely] for name, column in columns.items()}, tuple(notes))
+        sound &= np.repeat(_joins_up(table, kept.index("time"), firsts), lengths)
+    if not sound.any():
+        raise InputError("holds no frames that can be read.")
+    return BlackboxTable(header, {name: column[sound] for name, column in columns.items()}, tuple(notes))
 
 
 def numbers(header: dict[str, str], key: str) -> list[int]:
@@ -126,7 +127,7 @@ def _lengths(data: Octets, start: int, packing: dict[int, list[int]]) -> list[in
     lengths = np.zeros(len(window), np.int64)
     leads = {letter: np.flatnonzero(window == letter) for letter in packing}
     # Real logs have about one value for each byte. Without a limit, a file of letters would take minutes.
-    if sum(len(leads[letter]) * len(packing[letter]) for letter in packing) > 16 * _WINDOW:
+    if sum(len(leads[letter]) * len(packing[letter]) for letter in packing) > 16 * len(window) + 10_000:
         return lengths.tolist()
     for letter, found in leads.items():
         for first in range(0, len(found), _BATCH):
@@ -157,6 +158,8 @@ def _walk(content: bytes, place: int, packing: dict[int, list[int]]) -> tuple[li
         if after == place or after > end or (after < end and content[after] not in _LETTERS):
             # The fault may lie some frames back, so the whole run goes. Only an I frame can start another.
             faults += 1
+            if starts and letter == ord("I"):
+                runs.append(_Run(starts, False))
             starts = []
             following = content.find(b"I", place + 1, end)
             place = end if following < 0 else following
@@ -258,3 +261,16 @@ def _clock(ticks: Numbers, firsts: Numbers, lengths: Numbers) -> tuple[Numbers, 
     ordered = np.zeros(len(ticks), bool)
     ordered[in_order(times * 1e-6)] = True
     return times, np.repeat(np.logical_and.reduceat(sound & ordered, firsts), lengths)
+
+
+def _joins_up(table: np.ndarray, time: int, firsts: Numbers) -> Bool[np.ndarray, " runs"]:
+    """A wrong byte that leaves the frames in step shifts a field until the next I frame, where it jumps back.
+
+    A crash can look the same, so this is only asked of a log that is known to be damaged.
+    """
+    joined = np.ones(len(firsts), bool)
+    if len(firsts) > 1:
+        jumps = np.abs(table[firsts[1:]] - table[firsts[1:] - 1])
+        adjacent = jumps[:, time] <= 1.5 * np.quantile(jumps[:, time], 0.25)
+        joined[:-1] = ~adjacent | (jumps <= 2 * np.quantile(jumps[adjacent], 0.98, axis=0) + 2).all(axis=1)
+    return joined

@@ -34,7 +34,8 @@ def decode(
             raise InputError(f"The SD-card log {source} is cut off or damaged within its header.") from None
         raise InputError(f"{source} is not a Crazyflie SD-card log of version 1 or 2.") from None
     if not events:
-        raise InputError(f"The SD-card log {source} holds no records.")
+        cause = "" if intact else " It is cut off or damaged."
+        raise InputError(f"The SD-card log {source} holds no records.{cause}")
 
     def merit(event: str) -> tuple[int, bool, int]:
         names = events[event].dtype.names or ()

@@ -57,7 +57,8 @@ class _MeteredFile:
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self.seeks += 1
-        return self.file.seek(0, io.SEEK_END) if self.spent else self.file.seek(offset, whence)
+        place = offset + (self.file.tell() if whence == io.SEEK_CUR else 0)
+        return self.file.seek(0, io.SEEK_END) if self.spent or place < 0 else self.file.seek(place)
 
     def tell(self) -> int:
         return self.file.tell()
