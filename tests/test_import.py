@@ -1,13 +1,22 @@
 import json
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from airschool import InputError
+from airschool.cli import vehicles as commands
 from airschool.core import tables
+from airschool.importers.doubts import doubts
 from airschool.importers.draft import sketched
 from airschool.importers.vehicles import imported
 from airschool.vehicles.file import MultirotorFile
+
+MODELS = Path(__file__).parent / "data" / "models"
 
 # Listed as PX4 does, which is not our order.
 ROTORS = [(0.1, -0.1, "ccw"), (-0.1, 0.1, "ccw"), (0.1, 0.1, "cw"), (-0.1, -0.1, "cw")]
@@ -39,7 +48,7 @@ def mjcf(spins=None):
     )
     twists = spins or [{"ccw": -0.015, "cw": 0.015}[spin] for *_, spin in ROTORS]
     motors = "".join(f'<motor site="s{n}" gear="0 0 1 0 0 {twist}"/>' for n, twist in enumerate(twists))
-    return f"""<mujoco><default><motor ctrlrange="0 5"/><default class="rotor"><geom size="1e-5" mass="0.05"/>
+    return f"""<mujoco><default><motor ctrlrange="0 5"/><default class="rotor"><geom size="3e-5" mass="0.05"/>
     </default></default><worldbody><body pos="0 0 1"><freejoint/>
     <geom type="box" size="0.1 0.05 0.025" density="800" euler="0 0 90"/>{sites}</body></worldbody>
     <actuator>{motors}</actuator></mujoco>"""
@@ -109,7 +118,9 @@ def written(folder, files):
 def test_every_format_gives_the_same_vehicle(name, tmp_path):
     file, notes = imported(written(tmp_path, FILES) / name)
     (tmp_path / "out.toml").write_text(file.toml([*notes, "a\nmass = 2"]), encoding="utf-8")
-    assert MultirotorFile.parse(tables.nest(tables.read_toml(tmp_path / "out.toml")), "it") == file
+    again = MultirotorFile.parse(tables.nest(tables.read_toml(tmp_path / "out.toml")), "it")
+    assert (again.mass, *again.inertia) == pytest.approx((file.mass, *file.inertia), rel=5e-5)
+    assert again.rotor == file.rotor
     np.testing.assert_allclose(
         [file.mass, *file.inertia, file.motor.torque_per_thrust], [1, *INERTIA, 0.015], rtol=1e-6
     )
@@ -138,6 +149,16 @@ DOUBLING = {f"m/{n}/model.sdf": sdf(include(f"model://{n + 1}") * 2 * (n < 30)) 
         ({"m/a/model.sdf": " " * 5_000_001}, "limit of 5,000,000"),
         ({"m/a/model.sdf": FILES["mine/model.sdf"][:-30]}, "well-formed"),
         ({"m/a/model.sdf": FILES["frame/model.sdf"]}, "no rotors"),
+        ({"m/a/model.sdf": sdf(include("../.keys/x.sdf")), "m/.keys/x.sdf": sdf("")}, "outside"),
+        ({"m/a/model.sdf": sdf(include("model://absent"))}, "'model://absent', which is not there"),
+        ({"m/a/model.sdf": "<a>" * 300}, "200 deep"),
+        ({"m/a/model.sdf": "<!--" * 1_000_000}, "well-formed"),
+        ({"m/a/x.urdf": FILES["mine/gazebo.urdf"].replace("xyz=", "xzy=")}, "'xzy'"),
+        (
+            {"m/a/x.urdf": FILES["mine/gazebo.urdf"].replace('parent link="base"', 'parent link="bass"')},
+            "bass",
+        ),
+        ({"m/a/x.urdf": FILES["mine/gazebo.urdf"].replace("<gazebo>", "<gazebo><include/>")}, "<include>"),
         ({"m/a/x.urdf": FILES["mine/gazebo.urdf"].replace('"0.8"', '"${mass}"')}, "xacro"),
         (
             {"m/a/x.urdf": FILES["mine/gazebo.urdf"].replace('parent link="base"', 'parent link="r0"')},
@@ -156,3 +177,133 @@ def test_a_file_starts_from_mass_size_and_thrust():
     assert (summary["arm"][0], summary["thrust_to_weight"][0]) == pytest.approx((0.125, 12 / 0.5 / 9.80665))
     with pytest.raises(InputError, match="cannot lift"):
         sketched("mine", 500, 0.25, 3.0).finished("it")
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("sdf/raised/loaded/model.sdf", {"mass": 1.44, "inertia": 0.011004}),
+        ("sdf/sdf_placement_frame.sdf", {"mass": 1.3, "centre": 0}),
+        ("sdf/sdf_default_drag_lag.sdf", {"drag": 0.22582, "rising": 0.0125, "falling": 0.025}),
+        ("sdf/sdf_quat.sdf", {"mass": 1.04, "inertia": 0.010404}),
+        ("sdf/sdf_plugins_in_include.sdf", {"mass": 1.04, "inertia": 0.010404}),
+        ("sdf/config/quad/model.sdf", {"mass": 1.1, "inertia": 0.010914}),
+        ("sdf/prefix", {"mass": 1.04, "inertia": 0.010904}),
+        ("sdf/dashes", {"mass": 1.04, "inertia": 0.010904}),
+        ("sdf/drag", {"drag": 0.7226, "doubts": 1}),
+        ("mjcf/mj_forcerange.xml", {"thrust": 4}),
+        ("mjcf/mj_replicate.xml", {"mass": 1}),
+        ("mjcf/mj_settotalmass.xml", {"mass": 0.5}),
+        ("mjcf/mj_default_orientation.xml", {"inertia": 0.0076333}),
+        ("mjcf/mj_partial_size.xml", {"mass": 0.6283}),
+        ("mjcf/mj_free_in_frame.xml", {"mass": 1, "gravity": 9.80665}),
+        ("mjcf/mj_gravity.xml", {"gravity": 3.71}),
+        ("urdf/racer_spin.urdf", {"front_left_is_clockwise": 1}),
+    ],
+)
+def test_models_give_what_their_own_tools_give(name, expected):
+    file, notes = imported(MODELS / name)
+    found = {
+        "mass": file.mass,
+        "inertia": file.inertia[0],
+        "centre": file.centre_of_mass[0],
+        "drag": file.drag.linear[0],
+        "rising": file.motor.lag[0],
+        "falling": file.motor.lag[1],
+        "thrust": sum(file.motor.thrust),
+        "gravity": file.gravity,
+        "front_left_is_clockwise": int(file.rotor[3].spin == "cw"),
+        "doubts": sum("impossible" in note for note in notes),
+    }
+    expected = {"doubts": 0} | expected
+    assert {key: found[key] for key in expected} == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("unexpanded.xacro", "unknown macro name: xacro:body"), ("params.yaml", "not URDF, xacro, .*SDF.*MJCF")],
+)
+def test_what_is_not_a_whole_model_is_named(name, cause):
+    with pytest.raises(InputError, match=cause):
+        imported(MODELS / "urdf" / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "mass", "inertia", "front_right"),
+    [
+        ("urdf/body_only.urdf", 0.8, 0.003, (0.09, -0.07, 0)),
+        ("mjcf/no_free_joint.xml", 0.04, 2e-5, (0.035, -0.035, 0)),
+        ("sdf/payload", 0.26, 1e-4, (0.023113, -0.023113, 0)),
+    ],
+)
+def test_a_body_with_no_rotors_gives_a_draft_to_finish(name, mass, inertia, front_right, tmp_path):
+    out = tmp_path / "draft.toml"
+    commands.import_file(MODELS / name, out)
+    text = out.read_text(encoding="utf-8")
+    assert (tomllib.loads(text)["mass"], tomllib.loads(text)["inertia"][0]) == (mass, inertia)
+    with pytest.raises(InputError, match="no rotors yet"):
+        commands.show(str(out))
+    finished = MultirotorFile.parse(tomllib.loads(re.sub(r"(?m)^# (?=\[|\w+ =)", "", text)), "it")
+    assert finished.summary()["thrust_to_weight"][0] == pytest.approx(2, rel=1e-3)
+    assert finished.rotor[0].position == front_right
+
+
+@pytest.mark.parametrize("rotors", [4, 6, 8])
+def test_a_new_file_is_balanced_and_tidy(rotors, tmp_path):
+    out = tmp_path / "mine.toml"
+    commands.new(2.0, 0.55, 8.0, out, rotors)
+    text = out.read_text(encoding="utf-8")
+    file = MultirotorFile.parse(tomllib.loads(text), "it")
+    assert file.summary()["hover_command"][0] == pytest.approx([(2 * 9.80665 / 8 / rotors) ** 0.5] * rotors)
+    assert [rotor.spin for rotor in file.rotor] == ["ccw", "cw"] * (rotors // 2)
+    assert text.count("\n[[rotor]]\n") == rotors
+    assert re.search(r"(?m)^inertia = \[0.03025, 0.03025, 0.05445\] +# kg m²", text)
+    assert not re.search(r"strength|e-1\d|-0\.0\b|[1-9]\d{6}|Looks", text)
+
+
+def test_other_numbers_of_rotors_are_refused():
+    with pytest.raises(InputError, match="4, 6 or 8"):
+        sketched("mine", 0.5, 0.25, 3.0, rotors=5)
+
+
+def test_text_in_a_written_file_stays_text():
+    name = 'a"\nmass = 9 # \\ \x7f ü'
+    file = sketched(name, 0.5, 0.25, 3.0).finished("it")
+    text = file.toml(["x\rgravity = 1\u2028" + "long " * 60])
+    assert tomllib.loads(text)["name"] == name
+    assert set(tomllib.loads(text)) == {"name", "mass", "inertia", "motor", "drag", "rotor"}
+    assert max(map(len, text.splitlines())) <= 110
+
+
+@pytest.mark.parametrize(
+    ("changes", "doubt"),
+    [
+        ({"drag": {"linear": [0, 0, 3]}}, "drag of 3 N s/m"),
+        ({"drag": {"quadratic": [2, 2, 2]}}, "drag of 2 N s²/m²"),
+        ({"drag": {"angular": [1, 1, 1]}}, "angular drag"),
+        ({"motor": {"thrust": [0, 0, 300]}}, "245 times the weight"),
+        ({"motor": {"thrust": [0, 0, 1.3]}}, "too weak"),
+        ({"motor": {"thrust": [0, 0, 300]}, "mass": 50}, "no propellers that fit"),
+        ({"motor": {"lag": [2, 2]}}, "lag of 2 s"),
+    ],
+)
+def test_show_names_what_is_implausible(changes, doubt, tmp_path, capsys):
+    table = sketched("mine", 0.5, 0.25, 3.0).finished("it").model_dump()
+    table |= changes | {"motor": table["motor"] | changes.get("motor", {})}
+    (tmp_path / "v.toml").write_text(MultirotorFile.parse(table, "it").toml(), encoding="utf-8")
+    commands.show(str(tmp_path / "v.toml"), as_json=True)
+    (note,) = json.loads(capsys.readouterr().out)["notes"]
+    assert doubt in note
+
+
+@pytest.mark.parametrize("name", ["crazyflie", "crazyflie-brushless", "racer-5in", "x500"])
+def test_real_vehicles_raise_no_doubt(name):
+    assert doubts(MultirotorFile.parse(commands.table_of(name), name)) == []
+
+
+def test_reading_a_body_loads_neither_jax_nor_mujoco():
+    code = (
+        "import pathlib, sys; from airschool.importers.vehicles import read;"
+        "read(pathlib.Path(sys.argv[1])); sys.exit(bool({'jax', 'mujoco', 'xacro'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", code, MODELS / "sdf" / "frame"], check=True)

@@ -1,22 +1,23 @@
-"""What an importer has read so far, and how that becomes a vehicle file."""
+"""What an importer has read so far, and how that becomes a vehicle file.
+
+The vehicle's own modules load JAX, so they are imported on use: a model that is refused need not wait.
+"""
 
 import dataclasses
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
 from airschool.core.errors import InputError
-from airschool.vehicles.body import GRAVITY
-from airschool.vehicles.file import MultirotorFile
-from airschool.vehicles.handling import Handling
+from airschool.importers.geometry import Matrix, Transform, transform
+
+if TYPE_CHECKING:
+    from airschool.vehicles.file import MultirotorFile
 
 USUAL_LAG = 0.04  # s
 _CORNERS = [(1, -1), (-1, -1), (-1, 1), (1, 1)]  # the signs of x and y, in Crazyflie order
-
-type Transform = Float[np.ndarray, "4 4"]  # homogeneous, from a part's own axes to the vehicle's
-type Matrix = Float[np.ndarray, "3 3"]
 
 
 class MassPart(NamedTuple):
@@ -34,9 +35,11 @@ class DraftRotor(NamedTuple):
     top_speed: float | None = None  # rad/s
 
     def same_motor(self, other: "DraftRotor") -> bool:
-        """Apart from its thrust, which each rotor may scale."""
-        return (
-            self.torque_per_thrust == other.torque_per_thrust
+        """Apart from the size of its thrust, which each rotor may scale."""
+        curves = np.multiply(self.thrust, sum(other.thrust)), np.multiply(other.thrust, sum(self.thrust))
+        return bool(
+            np.allclose(*curves)
+            and np.isclose(self.torque_per_thrust, other.torque_per_thrust)
             and self.lag == other.lag
             and self.top_speed == other.top_speed
         )
@@ -47,43 +50,67 @@ class Draft:
     name: str
     parts: list[MassPart] = dataclasses.field(default_factory=list)
     rotors: list[DraftRotor] = dataclasses.field(default_factory=list)
-    drag: list[float] = dataclasses.field(default_factory=lambda: [0.0, 0.0, 0.0])
+    drag: dict[str, list[float]] = dataclasses.field(default_factory=dict)  # as the file's [drag]
+    gravity: float | None = None  # m/s², if it is not the Earth's
     notes: list[str] = dataclasses.field(default_factory=list)
+    # The places of the model's named parts, among which a model with no rotors may still mark theirs.
+    landmarks: dict[str, Transform] = dataclasses.field(default_factory=dict)
 
-    def finished(self, source: str) -> MultirotorFile:
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def finished(self, source: str) -> "MultirotorFile":
         """Raises `InputError` for a vehicle that cannot fly, and notes what merely looks wrong."""
+        from airschool.importers.doubts import doubts
+
         if not self.rotors:
             raise InputError(
-                f"{source} describes no rotors. To add your own, start from `airschool vehicle new`."
+                f"{source} describes no rotors. `airschool vehicle import` writes a draft of it."
             )
-        mass, centre, inertia = self._body(source)
-        parts = sum(part.mass > 0 for part in self.parts)
-        self.notes.insert(0, f"Read: {len(self.rotors)} rotors, and {mass:.5g} kg in {parts} part(s).")
+        self.notes.insert(0, f"Read: {len(self.rotors)} rotors, and {self.weighed()}.")
+        file = self.unchecked(source)
+        self.notes += doubts(file)
+        return file
+
+    def weighed(self) -> str:
+        masses = [part.mass for part in self.parts if part.mass > 0]
+        return f"{sum(masses):.5g} kg in {len(masses)} part(s)"
+
+    def unchecked(self, source: str) -> "MultirotorFile":
+        """A file of the right form, which may not fly."""
+        from airschool.vehicles.file import MultirotorFile
+
+        mass, centre, inertia = self.body(source)
+        if abs(inertia - np.diag(inertia.diagonal())).max() > 0.02 * inertia.diagonal().min():
+            self.notes.append("Assumed: no products of inertia. The file's are over 2% of the moments.")
         self._order_rotors()
         table = {
             "name": self.name,
             "mass": mass,
-            "inertia": inertia,
-            "centre_of_mass": centre,
-            "drag": {"linear": self.drag},
+            "inertia": inertia.diagonal().tolist(),
+            "centre_of_mass": centre.round(9).tolist(),
+            "drag": self.drag,
         }
-        file = MultirotorFile.parse(table | self._motors(source), source)
-        self._doubt(file)
-        return file
+        if self.gravity is not None:
+            table["gravity"] = self.gravity
+        return MultirotorFile.parse(table | self._motors(source), source)
 
-    def _body(self, source: str) -> tuple[float, list[float], list[float]]:
+    def body(self, source: str) -> tuple[float, Float[np.ndarray, "3"], Matrix]:
+        """The mass, the centre of mass, and the inertia about that."""
         mass = sum(part.mass for part in self.parts)
         if not mass > 0 or any(part.mass < 0 for part in self.parts):
             raise InputError(f"{source} gives the vehicle no mass, or a part of it a negative one.")
-        centre = np.sum([part.mass * part.frame[:3, 3] for part in self.parts], axis=0) / mass
         inertia = np.zeros((3, 3))
-        for part in self.parts:
-            rotation, offset = part.frame[:3, :3], part.frame[:3, 3] - centre
-            parallel_axis = part.mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
-            inertia += rotation @ part.inertia @ rotation.T + parallel_axis
-        if abs(inertia - np.diag(inertia.diagonal())).max() > 0.02 * inertia.diagonal().min():
-            self.notes.append("Assumed: no products of inertia. The file's are over 2% of the moments.")
-        return float(mass), [round(float(part), 9) for part in centre], inertia.diagonal().tolist()
+        with np.errstate(all="ignore"):  # What overflows is refused below.
+            centre = np.sum([part.mass * part.frame[:3, 3] for part in self.parts], axis=0) / mass
+            for part in self.parts:
+                rotation, offset = part.frame[:3, :3], part.frame[:3, 3] - centre
+                parallel_axis = part.mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
+                inertia += rotation @ part.inertia @ rotation.T + parallel_axis
+        if not np.isfinite(inertia).all():
+            raise InputError(f"{source} has masses or distances that are too large to add up.")
+        return float(mass), centre, inertia
 
     def _order_rotors(self) -> None:
         corners = [tuple(np.sign(rotor.frame[:2, 3].round(6))) for rotor in self.rotors]
@@ -105,14 +132,15 @@ class Draft:
             self.notes.append("Assumed: every rotor thrusts straight up. The file tilts some a little.")
         if not all(rotor.same_motor(first) for rotor in self.rotors):
             self.notes.append(
-                "Assumed: every motor has the first one's lag, top speed and yaw torque. The file's differ."
+                "Assumed: every motor has the first one's lag, top speed, yaw torque and shape of thrust "
+                "curve. The file's differ."
             )
         if not first.lag:
             self.notes.append(
                 f"Assumed: a motor lag of {USUAL_LAG} s, as the file has none. Measure it with `vehicle fit`."
             )
-        if not sum(first.thrust) > 0:
-            raise InputError(f"In {source}, the first rotor gives no thrust.")
+        if not all(sum(rotor.thrust) > 0 for rotor in self.rotors):
+            raise InputError(f"In {source}, a rotor gives no thrust.")
         motor = {
             "thrust": first.thrust,
             "torque_per_thrust": first.torque_per_thrust,
@@ -129,51 +157,42 @@ class Draft:
         ]
         return {"motor": motor, "rotor": rotors}
 
-    def _doubt(self, file: MultirotorFile) -> None:
-        vehicle = file.build()
-        thrust_to_weight = Handling.of(vehicle).thrust_to_weight
-        least, middle, most = sorted(file.inertia)
-        torque = file.motor.torque_per_thrust
-        doubts = []
-        if most > 1.01 * (least + middle):
-            doubts.append("one moment of inertia is more than the other two together, as no body's can be")
-        if most > 1.5 * file.mass * vehicle.arm**2:
-            doubts.append("the inertia is more than all of the mass would give at the rotors")
-        if torque > 0.35 * vehicle.arm:
-            doubts.append(f"a yaw torque of {torque:.3g} m times thrust is far above a propeller's")
-        if thrust_to_weight > 15:
-            doubts.append(f"the thrust is {thrust_to_weight:.3g} times the weight")
-        self.notes += [f"Looks impossible: {doubt}." for doubt in doubts]
 
-
-def transform(position: ArrayLike, rotation: Matrix | None = None) -> Transform:
-    frame = np.eye(4)
-    frame[:3, 3] = position
-    if rotation is not None:
-        frame[:3, :3] = rotation
-    return frame
-
-
-def sketched(name: str, mass: float, size: float, thrust: float) -> Draft:
-    """An X-shaped quadrotor from its mass, the distance between opposite rotors, and one rotor's full
+def sketched(name: str, mass: float, size: float, thrust: float, rotors: int = 4) -> Draft:
+    """An X-shaped multirotor from its mass, the distance between opposite rotors, and one rotor's full
     thrust.
     """
     if not all(0 < value < 1e6 for value in (mass, size, thrust)):
         raise InputError(
             "The mass (kg), size (m) and thrust (N for one rotor) must each be a number above zero."
         )
+    if rotors not in (4, 6, 8):
+        raise InputError(
+            f"The number of rotors must be 4, 6 or 8, not {rotors}. For another layout, start from one of "
+            "those and edit the file's [[rotor]] tables."
+        )
+    from airschool.vehicles.body import GRAVITY
+
     arm = size / 2
     body = MassPart(mass, np.eye(4), mass * arm**2 * np.diag([0.2, 0.2, 0.36]))
-    draft = Draft(name, [body], drag=[0.025 * mass * GRAVITY] * 3)
-    for number, (x, y) in enumerate(_CORNERS):
-        rotor = DraftRotor(
-            frame=transform(np.array([x, y, 0]) * arm / 2**0.5),
-            anticlockwise=number % 2 == 0,
-            thrust=(0.0, 0.0, thrust),
-            torque_per_thrust=0.1 * arm,
-        )
-        draft.rotors.append(rotor)
-    draft.notes.append(
-        "Assumed: the inertia, yaw torque and drag of a usual quadrotor of this mass and size."
-    )
+    draft = Draft(name, [body], usual_rotors(ring(rotors, arm), thrust))
+    draft.drag["linear"] = [0.025 * mass * GRAVITY] * 3
+    kind = {4: "quadrotor", 6: "hexacopter", 8: "octocopter"}[rotors]
+    draft.notes.append(f"Assumed: the inertia, yaw torque and drag of a usual {kind} of this mass and size.")
     return draft
+
+
+def ring(rotors: int, arm: float) -> list[Transform]:
+    """Evenly spaced places, clockwise from the front right as seen from above."""
+    angles = -2 * np.pi * (np.arange(rotors) + 0.5) / rotors
+    return [transform([arm * np.cos(angle), arm * np.sin(angle), 0]) for angle in angles]
+
+
+def usual_rotors(frames: Sequence[Transform], thrust: float) -> list[DraftRotor]:
+    """Neighbours turn opposite ways. Yaw torque goes with the size of the propellers that fit."""
+    spacing = np.linalg.norm(frames[0][:3, 3] - frames[1][:3, 3])
+    torque_per_thrust = float(0.1 * spacing / 2**0.5)
+    return [
+        DraftRotor(frame, number % 2 == 0, (0.0, 0.0, thrust), torque_per_thrust)
+        for number, frame in enumerate(frames)
+    ]

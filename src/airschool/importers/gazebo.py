@@ -1,166 +1,120 @@
-"""Gazebo's SDF, and the motor plug-ins that it shares with URDF."""
+"""Gazebo's plug-ins, which SDF and URDF share. They are read as settings, and never loaded."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+import re
+from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from airschool.core.errors import InputError
-from airschool.importers.documents import MOMENTS, Documents, number, numbers, pose, tensor
-from airschool.importers.draft import Draft, DraftRotor, MassPart, Transform
-from airschool.vehicles.body import GRAVITY
+from airschool.importers.documents import listed, number
+from airschool.importers.draft import Draft, DraftRotor
+from airschool.importers.geometry import Transform, transform
+from airschool.importers.sdf_elements import not_understood, text_of
 
 # With the scope of its model: the names of the models around it, each followed by "::".
 type Plugin = tuple[str, Element]
 
-
-def read(root: Element, path: Path, documents: Documents) -> Draft:
-    model = _model(root, path)
-    reader = _SdfReader(Draft(model.get("name", path.stem)), path, documents)
-    # A model's own pose only places it in a world, so the outermost one's is left out.
-    reader.add_model(model, np.eye(4), "", (path.resolve(),))
-    add_motors(reader.draft, reader.plugins, reader.frames)
-    return reader.draft
-
-
-class _SdfReader:
-    """Gathers the links and plug-ins of a model and of all those within it."""
-
-    def __init__(self, draft: Draft, path: Path, documents: Documents) -> None:
-        self.draft = draft
-        self.frames: dict[str, Transform] = {}  # of the links, by scoped name
-        self.plugins: list[Plugin] = []
-        self._path = path
-        self._documents = documents
-
-    def add_model(self, model: Element, base: Transform, scope: str, files: tuple[Path, ...]) -> None:
-        """`files` are those that led to this model, ending with its own."""
-        named = {each.get("name", ""): each for each in model if each.tag in ("link", "frame", "joint")}
-
-        def frame_of(element: Element) -> Transform:
-            parent = _parent_name(element)
-            if parent in named:
-                start = frame_of(named[parent])
-            elif scope + parent in self.frames:
-                start = self.frames[scope + parent]
-            elif parent == "__model__":
-                start = base
-            else:
-                raise InputError(f"In {self._path}, a pose is relative to {parent!r}, which is not there.")
-            return start @ _pose(element.find("pose"))
-
-        for include in model.findall("include"):
-            file = _included(include.findtext("uri", "").strip(), files[-1], self._documents)
-            inner = _model(self._documents.root(file, files), file)
-            inner_scope = scope
-            if not _is_true(include, "merge"):
-                inner_scope += f"{include.findtext('name') or inner.get('name')}::"
-            self.add_model(inner, frame_of(include), inner_scope, (*files, file.resolve()))
-        for inner in model.findall("model"):
-            self.add_model(inner, frame_of(inner), f"{scope}{inner.get('name')}::", files)
-        for link in model.findall("link"):
-            frame = frame_of(link)
-            self.frames[scope + link.get("name", "")] = frame
-            self.draft.parts.append(self._part(link, frame))
-        self.plugins += [(scope, plugin) for plugin in model.findall("plugin")]
-
-    def _part(self, link: Element, frame: Transform) -> MassPart:
-        if link.find("inertial") is None or link.find("inertial[@auto='true']") is not None:
-            raise InputError(
-                f"In {self._path}, the link {link.get('name')!r} states no mass and inertia. Add its "
-                "<inertial>."
-            )
-        mass = number(link.findtext("inertial/mass", "1"), "mass")
-        defaults = "1", "1", "1", "0", "0", "0"
-        moments = [
-            number(link.findtext(f"inertial/inertia/{name}", default), name)
-            for name, default in zip(MOMENTS, defaults, strict=True)
-        ]
-        return MassPart(mass, frame @ _pose(link.find("inertial/pose")), tensor(*moments))
+# gz-sim's MulticopterMotorModel, and the gazebo_motor_model of Gazebo Classic that it came from, agree.
+DEFAULTS = {
+    "motorConstant": 8.54858e-6,  # N s²
+    "momentConstant": 0.016,  # m
+    "maxRotVelocity": 838.0,  # rad/s
+    "timeConstantUp": 0.0125,  # s
+    "timeConstantDown": 0.025,  # s
+    "rotorDragCoefficient": 1e-4,  # N s/m for each rad/s
+    "rollingMomentCoefficient": 1e-6,  # N s for each rad/s
+}
+_OTHER_SETTINGS = re.compile(
+    "jointName|linkName|turningDirection|motorType|motorNumber|actuator_number|rotorVelocitySlowdownSim"
+    "|reversible|joint_control_pid|robotNamespace|.*Topic"
+)
+_MOTOR = re.compile("multicopter.?motor.?model|gazebo_motor_model", re.IGNORECASE)
+_FORCE = re.compile("lift.?drag|aerodynamic|hydrodynamic|buoyancy|thruster|motor.?model", re.IGNORECASE)
 
 
-def add_motors(draft: Draft, plugins: Iterable[Plugin], frames: Mapping[str, Transform]) -> None:
+def add_motors(
+    draft: Draft, plugins: Sequence[Plugin], links: Mapping[str, Transform], joints: Mapping[str, Transform]
+) -> None:
     """Thrust is the motor constant times speed squared, and each rotor's drag goes with its speed."""
-    motors = [(scope, plugin) for scope, plugin in plugins if plugin.find("motorConstant") is not None]
-    weight = GRAVITY * sum(part.mass for part in draft.parts)
-    for scope, plugin in sorted(motors, key=_motor_number):
-        link = plugin.findtext("linkName", "").strip()
-        spin = plugin.findtext("turningDirection", "").strip().lower()
-        if scope + link not in frames or spin not in ("cw", "ccw") or _value(plugin, "motorConstant") <= 0:
-            raise InputError(
-                f"The motor on {link!r} needs a link of that name, a turningDirection of cw or ccw, and a "
-                "motorConstant above zero."
-            )
-        top_speed, constant = _value(plugin, "maxRotVelocity"), _value(plugin, "motorConstant")
-        lag = None
-        if plugin.find("timeConstantUp") is not None:
-            lag = _value(plugin, "timeConstantUp"), _value(plugin, "timeConstantDown")
+    motors = sorted((each for each in plugins if _is_motor(each[1])), key=_motor_number)
+    others = [_title(plugin) for _, plugin in plugins if not _is_motor(plugin)]
+    forces = [title for title in others if _FORCE.search(title)]
+    if motors and forces:
+        raise not_understood(f"the plug-in {listed(forces)}")
+    if others:
+        draft.note(f"Left out: the plug-ins {listed(others)}.")
+    if not motors:
+        return
+    from airschool.vehicles.body import GRAVITY  # This loads JAX, which a refusal need not wait for.
+
+    hover_thrust = GRAVITY * abs(sum(part.mass for part in draft.parts)) / len(motors)
+    drag, defaulted = 0.0, set()
+    for scope, plugin in motors:
+        settings = _settings(plugin)
+        defaulted |= {name for name in DEFAULTS if not text_of(plugin, name)}
         rotor = DraftRotor(
-            frame=frames[scope + link],
-            anticlockwise=spin == "ccw",
-            thrust=(0.0, 0.0, constant * top_speed**2),
-            torque_per_thrust=_value(plugin, "momentConstant"),
-            lag=lag,
-            top_speed=top_speed,
+            frame=_hub(scope, plugin, links, joints),
+            anticlockwise=text_of(plugin, "turningDirection").lower() == "ccw",
+            thrust=(0.0, 0.0, settings["motorConstant"] * settings["maxRotVelocity"] ** 2),
+            torque_per_thrust=settings["momentConstant"],
+            lag=(settings["timeConstantUp"], settings["timeConstantDown"]),
+            top_speed=settings["maxRotVelocity"],
         )
         draft.rotors.append(rotor)
-        hover_speed = (abs(weight) / len(motors) / constant) ** 0.5
-        drag = _value(plugin, "rotorDragCoefficient", "0") * hover_speed
-        draft.drag[0] += drag
-        draft.drag[1] += drag
-    if any(draft.drag):
-        draft.notes.append("Assumed: the rotors' drag stays as it is in a hover.")
+        drag += settings["rotorDragCoefficient"] * (hover_thrust / settings["motorConstant"]) ** 0.5
+        if settings["rollingMomentCoefficient"]:
+            draft.note("Left out: the rotors' rolling moment in sideways flight (rollingMomentCoefficient).")
+        if text_of(plugin, "reversible").lower() in ("true", "1"):
+            draft.note("Assumed: the rotors turn one way only. The file makes them reversible.")
+        if not text_of(plugin, "turningDirection"):
+            draft.note("Assumed: a motor with no turningDirection turns clockwise, as in Gazebo.")
+    if defaulted := defaulted - {"rollingMomentCoefficient"}:
+        values = ", ".join(f"{name} {DEFAULTS[name]:g}" for name in sorted(defaulted))
+        draft.note(f"Assumed: the motor plug-in's defaults where the file is silent: {values}.")
+    if drag:
+        draft.drag["linear"] = [drag, drag, 0.0]
+        draft.note("Assumed: the rotors' drag stays as it is in a hover.")
+
+
+def _title(plugin: Element) -> str:
+    return plugin.get("filename") or plugin.get("name", "")
+
+
+def _is_motor(plugin: Element) -> bool:
+    if _MOTOR.search(f"{plugin.get('filename')} {plugin.get('name')}"):
+        return True
+    # Many projects build the same plug-in under a name of their own.
+    return plugin.find("motorConstant") is not None
 
 
 def _motor_number(motor: Plugin) -> float:
     _, plugin = motor
-    return number(plugin.findtext("motorNumber") or plugin.findtext("actuator_number", "0"), "motorNumber")
+    return number(text_of(plugin, "actuator_number") or text_of(plugin, "motorNumber", "0"), "motorNumber")
 
 
-def _value(plugin: Element, name: str, default: str | None = None) -> float:
-    return number(plugin.findtext(name, default), name)
-
-
-def _is_true(element: Element, attribute: str) -> bool:
-    return element.get(attribute, "").lower() in ("true", "1")
-
-
-def _parent_name(element: Element) -> str:
-    """The frame that an element's pose is relative to."""
-    own_pose = element.find("pose")
-    if own_pose is not None and own_pose.get("relative_to"):
-        return own_pose.attrib["relative_to"]
-    implied = element.get("attached_to") or element.findtext("child") or ""
-    return implied.strip() or "__model__"
-
-
-def _model(root: Element, path: Path) -> Element:
-    models = root.findall("model")
-    if len(models) != 1:
+def _settings(plugin: Element) -> dict[str, float]:
+    for child in plugin:
+        if child.tag not in DEFAULTS and not _OTHER_SETTINGS.fullmatch(child.tag):
+            raise not_understood(f"<{child.tag[:60]}> in a motor plug-in")
+    if (kind := text_of(plugin, "motorType", "velocity")) != "velocity":
+        raise not_understood(f"a motor whose motorType is {kind[:60]!r} and not 'velocity'")
+    settings = {name: number(text_of(plugin, name, str(default)), name) for name, default in DEFAULTS.items()}
+    is_turning = text_of(plugin, "turningDirection", "cw").lower() in ("cw", "ccw")
+    if not is_turning or min(settings["motorConstant"], settings["maxRotVelocity"]) <= 0:
         raise InputError(
-            f"{path} must hold one <model>, not {len(models)}. Give the vehicle's own model.sdf."
+            f"The motor on {listed([text_of(plugin, 'linkName')])} needs a turningDirection of cw or ccw, "
+            "and a motorConstant and maxRotVelocity above zero."
         )
-    return models[0]
+    return settings
 
 
-def _included(uri: str, including: Path, documents: Documents) -> Path:
-    scheme, _, rest = uri.rpartition("://")
-    if scheme not in ("", "file", "model"):
-        raise InputError(
-            f"{including} includes {uri}, and nothing is downloaded. Put that model in a folder beside "
-            "this one, and name it as model://FOLDER."
-        )
-    place, beside = including.parent / rest, documents.folder.parent / rest
-    if scheme == "model" or (not scheme and not place.exists() and beside.exists()):
-        place = beside
-    return place if place.suffix == ".sdf" else place / "model.sdf"
-
-
-def _pose(element: Element | None) -> Transform:
-    if element is None or not (element.text or "").strip():
-        return np.eye(4)
-    position, angles = np.split(numbers(element.text, "pose", 6), 2)
-    if _is_true(element, "degrees"):
-        angles = np.radians(angles)
-    return pose(position, angles)
+def _hub(
+    scope: str, plugin: Element, links: Mapping[str, Transform], joints: Mapping[str, Transform]
+) -> Transform:
+    """Thrust is along the link's z. The link spins about its joint, so on average it pushes there."""
+    link, joint = scope + text_of(plugin, "linkName"), scope + text_of(plugin, "jointName")
+    if link not in links:
+        raise InputError(f"A motor's linkName is {listed([link])}, and the model has no link of that name.")
+    x, y, _ = (np.linalg.inv(links[link]) @ joints.get(joint, links[link]))[:3, 3]
+    return links[link] @ transform([x, y, 0])

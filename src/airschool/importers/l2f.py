@@ -8,8 +8,9 @@ from numpy.polynomial import Polynomial
 
 from airschool.core.errors import InputError
 from airschool.core.files import read_text
-from airschool.importers.documents import MAX_BYTES, z_along
-from airschool.importers.draft import Draft, DraftRotor, MassPart, transform
+from airschool.importers.documents import MAX_BYTES
+from airschool.importers.draft import Draft, DraftRotor, MassPart
+from airschool.importers.geometry import transform, z_along
 
 ROUNDING = 1e-6  # l2f writes six decimals
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
-import tomli_w
 from pydantic import Field
 
 from airschool.core.errors import InputError, unknown
+from airschool.vehicles import tidy
 
 Number = Annotated[float, Field(ge=-1e6, le=1e6)]
 Positive = Annotated[float, Field(ge=1e-12, le=1e6)]
@@ -36,6 +36,12 @@ class VehicleFile(Table):
         try:
             return cls.model_validate(table)
         except pydantic.ValidationError as error:
+            missing = [each["loc"] for each in error.errors() if each["type"] == "missing"]
+            if ("rotor",) in missing and ("mass",) not in missing:
+                raise InputError(
+                    f"The vehicle {source} has no rotors yet. It needs a [motor] table, and a [[rotor]] "
+                    "table for each rotor. A draft from `vehicle import` has examples of both as comments."
+                ) from None
             first = error.errors()[0]
             place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
             reason = first["msg"].removeprefix("Value error, ").rstrip(".")
@@ -43,10 +49,7 @@ class VehicleFile(Table):
 
     def toml(self, notes: Iterable[str] = ()) -> str:
         """As a file, under comments. Values that are their defaults are left out."""
-        comments = ("".join(filter(str.isprintable, note)) for note in notes)
-        return "".join(f"# {comment}\n" for comment in comments) + tomli_w.dumps(
-            self.model_dump(exclude_defaults=True)
-        )
+        return tidy.toml(self, notes)
 
     @abc.abstractmethod
     def summary(self) -> dict[str, tuple[Any, str]]:
