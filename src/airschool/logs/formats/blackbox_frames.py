@@ -73,7 +73,7 @@ def decode(content: bytes, wanted: Callable[[str], object]) -> BlackboxTable:
     notes = [] if whole else [CUT_OFF]
     if faults or misfits or not sound.all():
         notes.append("The log is damaged in places. The frames around each fault were left out.")
-        sound &= np.repeat(_joins_up(table, kept.index("time"), firsts), lengths)
+        sound &= np.repeat(_joins_up(table, starts, firsts), lengths)
     if not sound.any():
         raise InputError("holds no frames that can be read.")
     return BlackboxTable(header, {name: column[sound] for name, column in columns.items()}, tuple(notes))
@@ -263,7 +263,7 @@ def _clock(ticks: Numbers, firsts: Numbers, lengths: Numbers) -> tuple[Numbers, 
     return times, np.repeat(np.logical_and.reduceat(sound & ordered, firsts), lengths)
 
 
-def _joins_up(table: np.ndarray, time: int, firsts: Numbers) -> Bool[np.ndarray, " runs"]:
+def _joins_up(table: np.ndarray, starts: Numbers, firsts: Numbers) -> Bool[np.ndarray, " runs"]:
     """A wrong byte that leaves the frames in step shifts a field until the next I frame, where it jumps back.
 
     A crash can look the same, so this is only asked of a log that is known to be damaged.
@@ -271,6 +271,8 @@ def _joins_up(table: np.ndarray, time: int, firsts: Numbers) -> Bool[np.ndarray,
     joined = np.ones(len(firsts), bool)
     if len(firsts) > 1:
         jumps = np.abs(table[firsts[1:]] - table[firsts[1:] - 1])
-        adjacent = jumps[:, time] <= 1.5 * np.quantile(jumps[:, time], 0.25)
-        joined[:-1] = ~adjacent | (jumps <= 2 * np.quantile(jumps[adjacent], 0.98, axis=0) + 2).all(axis=1)
+        distances = starts[firsts[1:]] - starts[firsts[1:] - 1]
+        adjacent = distances <= 3 * np.quantile(distances, 0.25)  # No run between them was left out.
+        limits = 2 * np.quantile(jumps[adjacent], 0.98, axis=0) + 2
+        joined[:-1] = ~adjacent | (jumps <= limits).all(axis=1)
     return joined
