@@ -103,6 +103,7 @@ def meshed(file):
     [
         (meshed("absent.stl"), "mass from the mesh 'absent.stl'"),
         (meshed("../../cube.obj"), "outside"),
+        (model(body='<geom size="1" mass="NaN"/>'), "not a number"),
         (meshed("model.xml"), "STL, OBJ or MSH"),
         (model('<asset><model name="x" file="../../cube.obj"/></asset>'), "outside"),
         (model('<asset><model name="x" file="robot.urdf"/></asset>'), "must be MJCF"),

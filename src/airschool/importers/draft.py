@@ -77,6 +77,7 @@ class Draft:
         masses = [part.mass for part in self.parts if part.mass > 0]
         return f"{sum(masses):.5g} kg in {len(masses)} part(s)"
 
+    @np.errstate(all="ignore")  # The file's own bounds refuse what overflows.
     def unchecked(self, source: str) -> "MultirotorFile":
         """A file of the right form, which may not fly."""
         from airschool.vehicles.file import MultirotorFile

@@ -76,7 +76,7 @@ class MjcfFiles:
         self._include(root, path.parent, files)
         self._strip(root, in_body=False)
         self._documents.count(_copies(root) - sum(1 for _ in root.iter()))
-        compiler = {}
+        compiler: dict[str, str] = {}
         for element in root.findall("compiler"):
             compiler |= element.attrib
             for name in ("meshdir", "assetdir", "texturedir", "strippath"):
@@ -106,6 +106,12 @@ class MjcfFiles:
     def _strip(self, parent: Element, in_body: bool) -> None:
         parent.text = parent.tail = None
         parent.attrib = {name: text for name, text in parent.items() if name not in _UNNEEDED_ATTRIBUTES}
+        for name, text in parent.items():
+            if "nan" in text.lower().replace("-", " ").split() and name not in ("name", "model"):
+                # MuJoCo would take it as not given, and use a default.
+                raise InputError(
+                    f"In {self._path}, the {name[:60]} of a <{parent.tag[:60]}> is not a number."
+                )
         if parent.tag == "hfield":  # Only its size can give it mass.
             name = parent.get("name") or PureWindowsPath(parent.get("file", "")).stem
             parent.attrib = {"name": name, "size": parent.get("size", ""), "nrow": "2", "ncol": "2"}

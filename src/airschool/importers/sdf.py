@@ -137,9 +137,9 @@ class _SdfReader:
         for frame in element.findall("frame"):
             sdf_elements.check_attributes(frame)
             graph.add(frame.get("name", ""), *self._pose(frame, frame.get("attached_to") or OWN, source))
-        for child in element:
-            if child.tag in ("link", "joint", "frame"):
-                self._check(child)
+        for part in element:
+            if part.tag in ("link", "joint", "frame"):
+                self._check(part)
 
     def _nested(self, child: Element, graph: _PoseGraph, source: _Source) -> tuple[str, str, SdfModel]:
         """Add a <model> or an <include>. Gives its frame's name, the prefix of its names, and the model."""

@@ -48,7 +48,8 @@ _WEIGHTY = (
 
 def stray_children(element: Element) -> list[str]:
     """The tags that SDF does not define here. One that seems meant to give a mass or a place is refused."""
-    known, strays = _CHILDREN[element.tag].split(), []
+    known = _CHILDREN[element.tag].split()
+    strays: list[str] = []
     for tag in dict.fromkeys(child.tag for child in element):
         if tag in known or ":" in tag:  # A prefix marks another program's own data.
             continue

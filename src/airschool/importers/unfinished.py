@@ -14,6 +14,7 @@ from airschool.vehicles.file import MAX_ROTORS, MultirotorFile
 THRUST_TO_WEIGHT = 2.0  # of the example
 
 
+@np.errstate(all="ignore")  # The file's own bounds refuse what overflows.
 def unfinished(draft: Draft, source: str) -> tuple[str, MultirotorFile, list[str]]:
     """The file's text, the vehicle as it would be with the examples, and the notes."""
     mass, centre, inertia = draft.body(source)
