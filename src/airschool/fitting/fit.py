@@ -37,12 +37,13 @@ from airschool.vehicles.multirotor import Multirotor
 
 STRIDE = 3  # rows between windows
 MIN_WINDOWS, MAX_WINDOWS = 60, 10_000
-MAX_ROWS = 30_000  # Five minutes of flight tell all that more would.
+MAX_ROWS = 15_000  # More flight than this costs time, and tells little more.
 GROUP = 100  # rows whose windows count as one observation
 MIN_LAG = 0.005  # s; a lag of zero could never be scaled up
 LOW_SPEED = 0.7  # of the usual command; a log that stays above it says nothing of the thrust at rest
 MOST_AT_REST = 0.4  # of the usual thrust; no rotor idles faster, so a log that says so is not believed
 UNEXPLAINED = 0.7  # the share of the variance of quick turns that may be left, for an inertia to count
+MOST_LOPSIDED = 0.9  # the logarithm of the ratio of the roll and pitch inertias, beside the start's
 AXIS_PARAMETERS = ({"inertia_x"}, {"inertia_y"}, {"yaw_torque", "inertia_z", "spin_up"})
 OF_THE_AIR = {"drag_level", "drag_upward", "drag_height", "wind_x", "wind_y", "bias_x", "bias_y"}
 AIR_TERMS = {"share_level", "share_upward", "inflow", "flapping"}
@@ -84,10 +85,9 @@ class _Fitter:
         self.gains: dict[str, float] = {}
         self.fixed = self._beyond_the_log()
         self.start = self._cleared(file.build())
-        if not self.slow:
-            turning = layout.Turning.of(self.start, self.signals, self.starts)
-            layout.check(self.start, turning)
-            self.first_delay = turning.delay
+        turning = layout.Turning.of(self.start, log.signals, self.starts)
+        layout.check(self.start, log, turning, self.starts)
+        self.first_delay = turning.delay
         self.top_speed: float | None = None
         by_speeds = "commands" not in self.signals
         if by_speeds:
@@ -126,7 +126,11 @@ class _Fitter:
         self, stage: Stage, unknowns: Mapping[str, Unknown], without: set[str] | None = None
     ) -> Solution:
         fixed = self.fixed | (without or set())
-        free = {name: unknown for name, unknown in unknowns.items() if name not in fixed}
+        free = {
+            name: unknown._replace(first=0.0 if unknown.optional else self.values[name] or unknown.first)
+            for name, unknown in unknowns.items()
+            if name not in fixed
+        }
         data = self.values, self.start, self.curve, self.signals, self.starts
         return solve(_of_parameters(stage), free, self.starts // GROUP, *data)
 
@@ -157,6 +161,7 @@ class _Fitter:
         solution = self.solved(stage, unknowns)
         if self.curve.at_rest + solution.values.get("thrust_at_rest", 0.0) > MOST_AT_REST:
             self.fixed.add("thrust_at_rest")
+            self.values["thrust_at_rest"], self.standard_errors["thrust_at_rest"] = 0.0, None
             return self.solved(stage, unknowns)
         return solution
 
@@ -164,11 +169,15 @@ class _Fitter:
         if "accelerometer" in self.signals:
             self.fixed.add("estimate_delay")
         self.keep(self._with_likely_rest(residuals.slow_forces if self.slow else residuals.forces, FORCES))
-        if "velocity" in self.signals and "lag" not in self.fixed:
-            quick = self.solved(residuals.quick_forces, RESPONSE)
-            if _refutes(quick, self.values):
+        if "lag" not in self.fixed:
+            slow = dict(self.values)
+            if "velocity" not in self.signals:  # Unseen drag may then have spoilt these.
+                self.values |= dict.fromkeys(("lag", "lag_falling", "force_delay"), 0.0)
+            quick, self.values = self.solved(residuals.quick_forces, RESPONSE), slow
+            if _refutes(quick, slow):
                 self.keep(quick)
-                self.keep(self.solved(residuals.forces, FORCES, without=set(RESPONSE)))
+                self.fixed |= {*RESPONSE}
+                self.keep(self._with_likely_rest(residuals.forces, FORCES))
         if self.standard_errors["thrust"] is None:
             raise InputError("The log does not even determine the thrust. Check its columns and units.")
         self._make_thrust_rise()
@@ -201,6 +210,10 @@ class _Fitter:
         # No flat body has such a yaw inertia, so the little that hints at it in this log is misleading.
         if solution.standard_errors["inertia_z"] and not max(roll, pitch) < yaw < roll + pitch:
             doubtful.add("inertia_z")
+        # Noise in the commands makes an inertia seem larger, so of two far apart the less is believed.
+        lopsided = solution.values["inertia_x"] - solution.values["inertia_y"]
+        if abs(lopsided) > MOST_LOPSIDED:
+            doubtful |= {"inertia_x" if lopsided > 0 else "inertia_y"}
         if any(solution.standard_errors.get(name) for name in doubtful):
             solution = self.solved(residuals.quick_turns, unknowns, without=doubtful)
         self.keep(solution)

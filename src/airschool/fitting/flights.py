@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from airschool.core.errors import InputError
 from airschool.fitting import layout
 from airschool.fitting.residuals import WINDOW
 from airschool.logs import layouts, log
@@ -18,29 +17,34 @@ def read(paths: Sequence[Path], rotors: int, columns: Path | None) -> list[Log]:
 
 def joined(flights: list[Log], file: MultirotorFile) -> Log:
     """One log, with its motors in the order of the vehicle's rotors."""
-    return Log.joined([layout.aligned(flight, file.build()) for flight in flights])
+    vehicle = file.build()
+    flown = Log.joined([layout.aligned(flight, vehicle) for flight in flights])
+    if not _is_assumed(flown):
+        return flown
+    order = layout.true_order(vehicle, layout.Turning.of(vehicle, flown.signals, flown.starts(WINDOW)))
+    if order is None:
+        return flown
+    note = "The motors were not in the assumed order. Their true one was found from the flight."
+    return flown.with_motors(order)._replace(notes=[*flown.notes, note])
 
 
 def with_true_spins(file: MultirotorFile, flown: Log, given: bool) -> tuple[MultirotorFile, list[str]]:
-    """Where a firmware does not say which way its rotors turn, the flight must. `given` is for a user's file."""
-    starts = flown.starts(WINDOW)
-    if flown.plan is None or flown.plan.anticlockwise or not len(starts):
+    """Where a firmware does not say which way its rotors turn, the flight must.
+
+    A file that the user has `given` is kept as it is, and the fit refuses a log that contradicts it.
+    """
+    if given or not _is_assumed(flown):
         return file, []
-    vehicle = file.build()
-    agree = (
-        None
-        if flown.too_slow
-        else layout.spins_agree(vehicle, layout.Turning.of(vehicle, flown.signals, starts))
-    )
-    if agree is None:
-        return file, ["Assumed: the rotors' spins, which this log does not show. Check them, or yaw briskly."]
-    if given and not agree:
-        raise InputError(
-            f"In this log the rotors turn the other way from those of {file.name}. Change each `spin` in its "
-            "file, or leave the vehicle out and give --mass and --size."
-        )
-    if not agree:
+    evidence = layout.spin_evidence(file.build(), flown.signals, flown.starts(WINDOW))
+    if evidence < 0:
         other = {"cw": "ccw", "ccw": "cw"}
         rotors = [rotor.model_copy(update={"spin": other[rotor.spin]}) for rotor in file.rotor]
         file = file.model_copy(update={"rotor": rotors})
+    if abs(evidence) < layout.CLEAR_SPIN:
+        return file, ["Assumed: the rotors' spins, at which this log only hints. Check them on the vehicle."]
     return file, ["The rotors' spins were found from the flight."]
+
+
+def _is_assumed(flown: Log) -> bool:
+    """Whether its plan is only the firmware's usual one, and it has enough flight to be checked by."""
+    return flown.plan is not None and flown.plan.anticlockwise is None and len(flown.starts(WINDOW)) > 0

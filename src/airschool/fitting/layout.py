@@ -1,9 +1,9 @@
-"""Which of a log's motors is which rotor, and which way each turns: from the firmware, and from the motion."""
+"""Which of a log's motors is which rotor, and which way each turns."""
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from airschool import frames
 from airschool.core.errors import InputError
@@ -16,10 +16,12 @@ from airschool.vehicles.multirotor import Multirotor
 
 DELAYS = range(-2, 12)  # steps by which the body rate may be logged later than the motors
 CLEAR = 0.5  # the correlation from which turns are taken to follow the motors
-CLEAR_SPIN = 0.2  # the same, where only its sign is asked for
+SLOW = 18  # steps
+CLEAR_SPIN = 0.15  # the evidence from which the spins count as shown
 MOST_BEARING_ERROR = 0.6  # rad, between a firmware's rotor and the vehicle's
 _FIRMWARES = {"px4": "PX4's and ArduPilot's", "betaflight": "Betaflight's"}
 
+type Starts = Int[np.ndarray, " windows"]
 type Effects = Float[np.ndarray, "rotors 3"]  # of each motor on roll, pitch and yaw, in any unit
 
 
@@ -31,7 +33,7 @@ class Turning(NamedTuple):
     delay: float  # s between the two
 
     @staticmethod
-    def of(vehicle: Multirotor, signals: Logged, starts: Int[np.ndarray, " windows"]) -> Turning:
+    def of(vehicle: Multirotor, signals: Logged, starts: Starts) -> Turning:
         """At the delay at which some mix of the motors best explains roll and pitch."""
         rows = starts - min(DELAYS)
         pushes, found = second_difference(_impulses(vehicle, signals), rows), []
@@ -56,13 +58,24 @@ class Turning(NamedTuple):
         lengths = np.linalg.norm(predicted, axis=0) * np.linalg.norm(self.turns, axis=0)
         return (predicted * self.turns).sum(axis=0) / (lengths + 1e-30)
 
+    def contradicts(self, effects: Effects) -> Bool[np.ndarray, "2"]:
+        """In roll and in pitch, whether some other mix of the motors explains the turns far better."""
+        possible = self.agreement(self.best_mix())
+        return ((possible > CLEAR) & (self.agreement(effects) < 0.7 * possible))[:2]
+
+    @staticmethod
+    def best_order(effects: Effects, mix: Effects) -> list[int]:
+        """For each rotor, the motor whose part in `mix` is most like its own."""
+        mix = (mix - mix.mean(axis=0)) / (mix.std(axis=0) + 1e-30)
+        return _cheapest(-effects[:, :2] @ mix[:, :2].T).tolist()
+
 
 def aligned(log: Log, vehicle: Multirotor) -> Log:
     """With its motors in the vehicle's order, if the firmware says where they are."""
     if log.rotors != vehicle.rotors:
         raise InputError(
-            f"The log has {log.rotors} motors, and the vehicle has {vehicle.rotors} rotors. Give its own file "
-            "as the vehicle. `airschool vehicle new --rotors N` starts one."
+            f"The log has {log.rotors} motors, and the vehicle has {vehicle.rotors} rotors. Give its own "
+            "file as the vehicle. `airschool vehicle new --rotors N` starts one."
         )
     if log.plan is None:
         return log
@@ -87,62 +100,63 @@ def bearings(plan: RotorPlan) -> Float[np.ndarray, " rotors"]:
     return np.arctan2(plan.places[:, 1], plan.places[:, 0])
 
 
-def spins_agree(vehicle: Multirotor, turning: Turning) -> bool | None:
-    """Whether the vehicle yaws as its rotors' spins say. None if the log does not show it."""
-    agreement = turning.agreement(_effects(vehicle))[2]
-    return bool(agreement > 0) if abs(agreement) > CLEAR_SPIN else None
+def spin_evidence(vehicle: Multirotor, signals: Logged, starts: Starts) -> float:
+    """From 1, if the vehicle always yaws as its rotors' spins say, to -1. Yaw is slow, so its span is long."""
+    pushes = second_difference(_impulses(vehicle, signals), starts, SLOW) @ _effects(vehicle)[:, 2]
+    turns = second_difference(signals["body_rate"], starts, SLOW)[:, 2]
+    return float(np.mean(np.sign(pushes.round(6)) * np.sign(turns)))
 
 
-def check(vehicle: Multirotor, turning: Turning) -> None:
+def true_order(vehicle: Multirotor, turning: Turning) -> list[int] | None:
+    """The log's motor for each rotor, if its motion shows them to be in another order."""
+    if not turning.contradicts(_effects(vehicle)).any():
+        return None
+    order = turning.best_order(_effects(vehicle), turning.best_mix())
+    return None if turning.contradicts(_effects(vehicle)[np.argsort(order)]).any() else order
+
+
+def check(vehicle: Multirotor, log: Log, turning: Turning, starts: Starts) -> None:
     """Refuses a log whose turns follow its motors closely, but not as the vehicle's layout has them."""
-    effects, mix = _effects(vehicle), turning.best_mix()
-    possible, given = turning.agreement(mix), turning.agreement(effects)
-    wrong = (possible > CLEAR) & (given < [0.7, 0.7, 0.0] * possible)
-    if not wrong.any():
-        return
-    axes = " and ".join(np.array(["roll", "pitch", "yaw"])[wrong])
-    mistake = "Every rotor turns the other way. Give a file with those spins as --vehicle."
-    if wrong[:2].any():
-        mistake = _mistake(turning, effects, possible, vehicle.layout())
-    raise InputError(
-        f"In this log the motors do not turn the vehicle in {axes} as its layout says. {mistake}"
-    )
+    if (wrong := turning.contradicts(_effects(vehicle))).any():
+        axes = " and ".join(np.array(["roll", "pitch"])[wrong])
+        mistake = "Check the airframe in the firmware's settings." if log.plan else _mistake(vehicle, turning)
+        raise InputError(
+            f"In this log the motors do not turn the vehicle in {axes} as its layout says. {mistake}"
+        )
+    if spin_evidence(vehicle, log.signals, starts) < -CLEAR_SPIN:
+        raise InputError(
+            "In this log the vehicle yaws against its rotors' spins. Either the gyro's z is reversed, or each "
+            "rotor turns the other way: then give a file with those spins as --vehicle."
+        )
 
 
-def _mistake(
-    turning: Turning, effects: Effects, possible: Float[np.ndarray, "3"], layout: list[list[float]]
-) -> str:
-    """A gyro with y and z reversed looks just like motors with front and rear swapped, so known orders win."""
-    mix = turning.best_mix()
-    mix = (mix - mix.mean(axis=0)) / (mix.std(axis=0) + 1e-30)
-    plain, flipped = (_cheapest(-effects[:, :2] @ each[:, :2].T) for each in (mix, frames.from_ned(mix)))
-    if (turning.agreement(effects[np.argsort(plain)]) < 0.7 * possible)[:2].any():
+def _mistake(vehicle: Multirotor, turning: Turning) -> str:
+    """A gyro with y and z reversed looks like motors with front and rear swapped, so known orders win."""
+    if (order := true_order(vehicle, turning)) is None:
         return (
-            "Check the motors' order, the signs of body_rate, and that the two share a clock. The body's axes "
-            "must be forward, left and up. A frame that is no X needs its own file as --vehicle."
+            "Check the motors' order, the signs of body_rate, and that the two share a clock. The body's "
+            "axes must be forward, left and up. A frame that is no X needs its own file as --vehicle."
         )
-    known = {(*range(len(effects)),): ""}
-    if layout[:2] == [[1, -1, -1, 1], [-1, -1, 1, 1]]:
-        known |= {(*np.argsort(frames.MOTOR_ORDERS[key]).tolist(),): name for key, name in _FIRMWARES.items()}
-    order, gyro = (*plain.tolist(),), ""
-    if order not in known and (*flipped.tolist(),) in known:
-        order, gyro = (
-            (*flipped.tolist(),),
-            f"The gyro's axes are forward, right and down. {NEGATE} body_rate. ",
-        )
-    if known.get(order) == "":
+    unchanged = [*range(vehicle.rotors)]
+    known = {}
+    if vehicle.layout()[:2] == [[1, -1, -1, 1], [-1, -1, 1, 1]]:
+        known = {name: np.argsort(frames.MOTOR_ORDERS[key]).tolist() for key, name in _FIRMWARES.items()}
+    flipped = turning.best_order(_effects(vehicle), frames.from_ned(turning.best_mix()))
+    gyro = ""
+    if order not in known.values() and flipped in [unchanged, *known.values()]:
+        order, gyro = flipped, f"The gyro's axes are forward, right and down. {NEGATE} body_rate. "
+    if order == unchanged:
         return gyro.strip()
+    whose = next((name for name, each in known.items() if each == order), "another")
     listed = ", ".join(str(column + 1) for column in order)
-    return (
-        f"{gyro}The motors are in {known.get(order, 'another')} order. In --columns, list them as {listed}."
-    )
+    return f"{gyro}The motors are in {whose} order. In --columns, list them as {listed}."
 
 
 def second_difference(
-    values: Float[np.ndarray, "rows columns"], starts: Int[np.ndarray, " windows"]
+    values: Float[np.ndarray, "rows columns"], starts: Starts, span: int = QUICK
 ) -> Float[np.ndarray, "windows columns"]:
-    """The change over one quick span, less that over the span before."""
-    return values[starts + 2 * QUICK] - 2 * values[starts + QUICK] + values[starts]
+    """The change over one span, less that over the span before."""
+    return values[starts + 2 * span] - 2 * values[starts + span] + values[starts]
 
 
 def _cheapest(costs: Float[np.ndarray, "rotors motors"]) -> Int[np.ndarray, " rotors"]:

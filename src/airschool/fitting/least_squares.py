@@ -15,7 +15,7 @@ from airschool.compiling import compiler
 from airschool.core.errors import InputError
 
 MAX_ITERATIONS = 40
-MAX_STEP, FINAL_STEP = 0.5, 3e-4  # in any one parameter
+MAX_STEP, FINAL_STEP = 0.5, 2e-3  # in any one parameter
 PRIOR_PRECISION = 1.0  # of a weak Gaussian prior that holds each parameter near its start, which is 0
 DEGREES_OF_FREEDOM = 4  # of the Student's t distribution that the residuals are taken to follow
 
@@ -117,7 +117,7 @@ def solve(
 
 
 def _held_out_gain(optimum: _Linearisation, free: Free, added: int) -> float:
-    """By cross-validation of the linearised problem. It is 0 unless most stretches gain, by a positive term."""
+    """By cross-validation of the linearised problem. It is 0 unless a positive term helps most folds."""
     wider = free.copy()
     wider[added] = True
     count = len(optimum.residuals)
@@ -146,7 +146,7 @@ def _with_jacobian(
         found = residuals(dict(zip(names, values, strict=True)), *data)
         return found, found
 
-    return compiler.jit(jax.jacfwd(twice, has_aux=True), "none")
+    return compiler.jit(jax.jacfwd(twice, has_aux=True), "less")
 
 
 def _levenberg_marquardt(

@@ -23,6 +23,7 @@ SPIN_UP_UNIT = 0.02  # s, times weight and arm, for all the rotors
 
 # Each stage's unknowns. Of two that a log confounds, the later is fixed.
 _DELAY = Unknown(0.3, least=-1.5, most=5.0)
+_ASYMMETRY = Unknown(0.05, least=-0.5, most=0.5)  # It lengthens the falling lag, and shortens the rising.
 _SAG = Unknown(0.15, least=0.0, most=3.0)
 _TERM = Unknown(0.5, least=0.0, optional=True)
 _SHARE = Unknown(0.5, least=0.0, most=1.0, optional=True)
@@ -32,7 +33,7 @@ MOTORS = {
     "thrust_exponent": Unknown(0.1),
     "motor_delay": _DELAY,
     "sag": _SAG,
-    "lag_falling": Unknown(0.1),
+    "lag_falling": _ASYMMETRY,
     "thrust_at_rest": Unknown(0.1),
 }
 FORCES = {
@@ -48,15 +49,13 @@ FORCES = {
     "bias_y": Unknown(0.25),
     "wind_x": Unknown(0.15),
     "wind_y": Unknown(0.15),
-    "lag_falling": Unknown(0.1),
+    "lag_falling": _ASYMMETRY,
     "thrust_at_rest": Unknown(0.1),
     "share_level": _SHARE,
     "share_upward": _SHARE,
     "inflow": _TERM,
 }
-RESPONSE = {
-    name: FORCES[name] for name in ("lag", "thrust_exponent", "force_delay", "lag_falling", "thrust_at_rest")
-}
+RESPONSE = {name: FORCES[name] for name in ("lag", "thrust_exponent", "force_delay")}
 ESTIMATE = {"estimate_delay": _DELAY}
 INERTIAS = {
     "inertia_x": Unknown(0.25),
@@ -102,7 +101,7 @@ def adjusted(start: Multirotor, curve: ThrustCurve, parameters: Parameters) -> M
     return start.replace(
         thrust_curve=adjusted_curve(curve, parameters).coefficients(),
         thrust_scale=start.thrust_scale * (1 + imbalance),
-        lag_rising=start.lag_rising * factor("lag"),
+        lag_rising=start.lag_rising * factor("lag") / factor("lag_falling"),
         lag_falling=start.lag_falling * factor("lag") * factor("lag_falling"),
         inertia=Vector(roll, pitch, yaw),
         rotor_x=start.rotor_x - CENTRE_UNIT * start.arm * parameters["centre_x"],

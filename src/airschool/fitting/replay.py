@@ -55,13 +55,20 @@ def _next(values: Float[Array, "rows rotors"]) -> Float[Array, "rows rotors"]:
 
 
 def later(values: Float[AnyArray, "rows ..."], delay: Scalar) -> Float[Array, "rows ..."]:
-    """As they would be after this delay in seconds, along straight lines between the rows."""
+    """As they would be after this delay in seconds.
+
+    Straight lines between the rows would also smooth them, which a fit would mistake for lag. So this is
+    Catmull and Rom's cubic.
+    """
     steps, rows = delay / STEP, jnp.arange(len(values))
     whole = jnp.floor(steps).astype(int)
-    newer, older = (
-        jnp.take(values, (rows - back).clip(0, len(rows) - 1), axis=0) for back in (whole, whole + 1)
+    part = steps - whole
+    weights = [-part * (1 - part) ** 2, 2 + part**2 * (3 * part - 5), part * (1 + part * (4 - 3 * part))]
+    weights.append(2 - sum(weights))
+    nearby = (
+        jnp.take(values, (rows - whole - back).clip(0, len(rows) - 1), axis=0) for back in (-1, 0, 1, 2)
     )
-    return newer + (older - newer) * (steps - whole)
+    return sum(weight / 2 * each for weight, each in zip(weights, nearby, strict=True))
 
 
 def logged(signals: Signals, rows: Int[AnyArray, "..."]) -> Body:

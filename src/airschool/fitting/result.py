@@ -157,7 +157,7 @@ def _values(file: MultirotorFile, curve: ThrustCurve, errors: StandardErrors) ->
         shown("slope of the thrust there", exponent * thrust / speed, "N", "thrust_exponent", thrust / speed),
         shown("thrust at rest", file.motor.thrust[0], "N", "thrust_at_rest", thrust),
         shown("lag, rising", file.motor.lag[0], "s", "lag"),
-        shown("lag, falling", file.motor.lag[1], "s", "lag_falling"),
+        shown("lag, falling", file.motor.lag[1], "s", "lag_falling", 2 * file.motor.lag[1]),
         shown("inertia about x", file.inertia[0], "kg m²", "inertia_x"),
         shown("inertia about y", file.inertia[1], "kg m²", "inertia_y"),
         shown("inertia about z", file.inertia[2], "kg m²", "inertia_z"),

@@ -1,7 +1,8 @@
 """A flight log, cleaned and on an even clock."""
 
 import contextlib
-from collections.abc import Sequence
+import types
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from jaxtyping import Float, Int
 from airschool.core.errors import InputError
 from airschool.logs import units
 from airschool.logs.cleaning import FAST, STEP, Cleaned, RowMask
-from airschool.logs.formats import binary, tables
+from airschool.logs.formats import binary, px4_airframes, tables
 from airschool.logs.ground import grounded
 from airschool.logs.layouts import Layout
 from airschool.logs.raw import RawLog, RotorPlan, Signal, Stream, Times
@@ -33,7 +34,7 @@ class Log(NamedTuple):
     signals: dict[str, Signal]
     usable: RowMask
     notes: list[str]
-    noise: dict[str, float] = {}  # noqa: RUF012; the deviation of the white noise on each measurement
+    noise: Mapping[str, float] = types.MappingProxyType({})  # the deviation of each measurement's white noise
     too_slow: str = ""  # why its motors show no quick motion, and the remedy; empty if they do
     plan: RotorPlan | None = None
     thrust_shape: tuple[float, float, float] | None = None
@@ -44,7 +45,7 @@ class Log(NamedTuple):
         units.check_sizes({name: raw.streams[name].values for name in streams}, path)
         motors = streams["commands" if "commands" in streams else "rotor_speeds"]
         clock = motors.times[0] + np.arange(int(np.ptp(motors.times) / STEP + 0.5) + 1) * STEP
-        streams = _worth_using(streams, clock)
+        streams = _worth_using(streams, motors.times)
         signals = {name: _resampled(name, stream, clock, raw) for name, stream in streams.items()}
         covered = np.all([stream.covers(clock) for stream in streams.values()], axis=0)
         covered &= abs(signals["body_rate"]).max(axis=1) < GYRO_LIMIT
@@ -61,8 +62,8 @@ class Log(NamedTuple):
         blanks = np.unique(np.concatenate([stream.blanks for stream in streams.values()]))
         spikes = np.unique(np.concatenate([stream.spikes for stream in streams.values()]))
         note = (
-            f"{path.name} ({raw.title}): {usable.sum() * STEP:.1f} s of flight. Dropped {len(blanks)} rows with "
-            f"blanks, {len(spikes)} with spikes and {motors.disordered} out of order; "
+            f"{path.name} ({raw.title}): {usable.sum() * STEP:.1f} s of flight. Dropped {len(blanks)} rows "
+            f"with blanks, {len(spikes)} with spikes and {motors.disordered} out of order; "
             f"{(~covered).sum() * STEP:.1f} s of gaps, and {(covered & on_ground).sum() * STEP:.1f} s on or "
             "near the ground."
         )
@@ -80,6 +81,9 @@ class Log(NamedTuple):
             raw.plan,
             raw.thrust_shape,
         )
+        if raw.described and not raw.plan and (plan := px4_airframes.usual_plan(log.rotors)):
+            assumed = "Assumed: an X, with its motors in the order of PX4 and ArduPilot."
+            log = log._replace(plan=plan, notes=[*log.notes, assumed])
         units.check_frames(signals, log.starts(2 * units.SPAN), STEP, path)
         return log
 
@@ -160,9 +164,9 @@ def _cleaned(raw: RawLog, path: Path) -> dict[str, Cleaned]:
     return streams
 
 
-def _worth_using(streams: dict[str, Cleaned], clock: Times) -> dict[str, Cleaned]:
+def _worth_using(streams: dict[str, Cleaned], logged: Times) -> dict[str, Cleaned]:
     """Without those that are so slow or so broken that the others do better alone."""
-    patchy = {name for name, stream in streams.items() if stream.covers(clock).mean() < 0.5}
+    patchy = {name for name, stream in streams.items() if stream.covers(logged).mean() < 0.5}
     left_out = set()
     if "accelerometer" in streams and not {*ESTIMATE} <= streams.keys() - patchy:
         left_out |= {*ESTIMATE}

@@ -16,7 +16,7 @@ from airschool.logs.raw import RawLog, Stream
 def read(path: Path, rotors: int, layout: Layout | None) -> RawLog:
     """Without a `layout`, the columns must be in a known one for this many rotors."""
     content = read_bytes(path, MAX_BYTES)
-    notes: list[str] = []
+    notes: tuple[str, ...] = ()
     if content.startswith(sd_card.MAGIC):
         expected = layout or layouts.known(rotors)[layouts.SD_CARD]
         decoded, notes = sd_card.decode(content, str(path), layouts.column_names(expected))
@@ -40,7 +40,7 @@ def read(path: Path, rotors: int, layout: Layout | None) -> RawLog:
         title,
         {name: Stream(times, values) for name, values in signals.items()},
         faster="Log the motors and the gyro 100 times a second or more.",
-        notes=tuple(notes),
+        notes=notes,
         every_command=title in (layouts.OURS, layouts.GIVEN),
         described=False,
     )
