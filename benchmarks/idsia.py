@@ -20,7 +20,7 @@ from airschool.core import tables
 from airschool.core.rotation import Quaternion
 from airschool.core.trees import settled
 from airschool.core.vector import ZERO, Vector
-from airschool.vehicles.body import GRAVITY, Body
+from airschool.vehicles.body import Body
 from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.multirotor import MultirotorState
 
@@ -29,7 +29,8 @@ TESTED, OPEN_LOOP = "raw_melon_20251017_run1.csv", "bench_melon_run1.csv"
 MASS = 0.045  # kg, as its authors give it
 FIRMWARE_MASS, IDLE = 0.0393, 10_000  # kg and counts: the brushless platform's defaults
 TICK = 0.002  # s between the controller's steps
-FIRST, LAST = 3.0, 64.0  # s: the flight, without its take-off and landing
+LAST = 62.5  # s: where the melon ends
+JUMP, SMOOTHING = 0.1, 61  # m between rows, and rows
 
 
 def airschool(*arguments):
@@ -50,18 +51,22 @@ def columns(flight, form, parts="xyz"):
     return np.column_stack([flight[form.format(part)] for part in parts])
 
 
-def setpoints(flight, times, with_rates):
-    """Only the reference's position is logged. Its derivatives, and the rates that they call for, follow."""
+def derivative(piece, order):
+    return savgol_filter(piece, SMOOTHING, 5, deriv=order, delta=0.01, axis=0)
+
+
+def setpoints(flight, times):
+    """The reference's position, velocity and acceleration. The log has only the first."""
     reference = columns(flight, "{}_r")
     known = np.isfinite(reference).all(axis=1)
-    even = np.arange(0, flight["t"][-1], 0.01)
+    even = np.arange(0, LAST, 0.01)
     reference = np.column_stack([np.interp(even, flight["t"][known], each) for each in reference[known].T])
-    found = [savgol_filter(reference, 61, 5, deriv=order, delta=0.01, axis=0) for order in range(4)]
-    lift = np.linalg.norm(found[2] + [0, 0, GRAVITY], axis=1, keepdims=True)
-    found[3] = found[3][:, [1, 0, 2]] * [-1, 1, 0] / lift * with_rates
-    return np.stack([[np.interp(times, even, each) for each in values.T] for values in found]).transpose(
-        2, 0, 1
+    # It jumps where the melon begins, and no jump is fed forward.
+    pieces = np.split(
+        reference, np.flatnonzero(np.linalg.norm(np.diff(reference, axis=0), axis=1) > JUMP) + 1
     )
+    found = [reference, *(np.vstack([derivative(piece, order) for piece in pieces]) for order in (1, 2))]
+    return np.stack(found, axis=1)[(times / 0.01).astype(int).clip(0, len(even) - 1)]
 
 
 def assign(target, values, names=("x", "y", "z")):
@@ -69,7 +74,7 @@ def assign(target, values, names=("x", "y", "z")):
         setattr(target, name, float(value))
 
 
-def closed_loop(firmware, file, flight, sag, with_rates):
+def closed_loop(firmware, file, flight, sag):
     """The simulated positions at the log's times, from its state at the first of them."""
     vehicle = file.build()
     vehicle = vehicle.replace(thrust_scale=vehicle.thrust_scale * (1 - sag))
@@ -88,12 +93,11 @@ def closed_loop(firmware, file, flight, sag, with_rates):
 
     times = np.arange(0, LAST + TICK, TICK)
     commands, path = [np.full(4, 0.6)] * round(file.measured.delay / TICK), []
-    for tick, (position, velocity, acceleration, rates) in enumerate(setpoints(flight, times, with_rates)):
+    for tick, (position, velocity, acceleration) in enumerate(setpoints(flight, times)):
         body = jax.device_get(state.body)
         assign(setpoint.position, position)
         assign(setpoint.velocity, velocity)
         assign(setpoint.acceleration, acceleration)
-        assign(setpoint.attitudeRate, np.degrees(rates), ("roll", "pitch", "yaw"))
         assign(estimate.position, body.position)
         assign(estimate.velocity, body.velocity)
         assign(estimate.attitudeQuaternion, body.quaternion, "wxyz")
@@ -125,19 +129,16 @@ def main():
     firmware = importlib.import_module("cffirmware")
     flight = np.genfromtxt(arguments.logs / TESTED, delimiter=",", names=True)
     real, reference = columns(flight, "{}"), columns(flight, "{}_r")
-    scored = (flight["t"] >= FIRST) & (flight["t"] <= LAST) & np.isfinite(real + reference).all(axis=1)
+    scored = (flight["t"] <= LAST) & np.isfinite(real + reference).all(axis=1)
 
     def apart(first, second):
         return f"{100 * np.sqrt(((first - second)[scored] ** 2).sum(axis=1).mean()):.1f}"
 
     print(f"\nThe real flight is {apart(real, reference)} cm RMS from its reference.")
-    print("| Rates fed forward | Sag | From the real flight, cm RMS | From the reference |")
-    for with_rates in True, False:
-        for sag in np.array([0.0, 0.5, 1.0]) * file.measured.sag:
-            path = closed_loop(firmware, file, flight, sag, with_rates)
-            print(
-                f"| {with_rates} | {sag:.3f} | {apart(path, real)} | {apart(path, reference)} |", flush=True
-            )
+    print("| Sag | From the real flight, cm RMS | From the reference |")
+    for sag in np.array([0.0, 0.5, 1.0]) * file.measured.sag:
+        path = closed_loop(firmware, file, flight, sag)
+        print(f"| {sag:.3f} | {apart(path, real)} | {apart(path, reference)} |", flush=True)
 
 
 if __name__ == "__main__":

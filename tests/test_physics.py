@@ -10,10 +10,11 @@ from scipy.spatial.transform import Rotation
 from airschool.core.random import Random, Seed
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import ZERO, Vector
+from airschool.drones.buffeting import Buffeting
 from airschool.sensors.delay import DelayLine
 from airschool.vehicles.body import GRAVITY, Body, meet_ground
 from airschool.vehicles.handling import Handling, speeds_for
-from airschool.vehicles.multirotor import Multirotor, MultirotorState
+from airschool.vehicles.multirotor import Multirotor, MultirotorState, Spinning
 from airschool.vehicles.wind import Wind
 
 DATA = Path(__file__).parent / "data"
@@ -243,3 +244,42 @@ def test_the_thrust_curve_is_inverted_down_to_rest_in_single_precision(curve):
     wanted = Vector(*(curve[0] + gain for gain in (0, 1e-9, 0.01, 0.1)))
     speeds = jax.jit(speeds_for)(vehicle, wanted)
     np.testing.assert_allclose(array(vehicle.thrusts(speeds)), array(wanted), atol=1e-7)
+
+
+def test_rotor_drag_and_flapping_go_with_the_rotors_speed():
+    changes = {"drag.linear": [0.02, 0.02, 0.0], "drag.rotor_share": [0.5, 0.5, 0.0], "motor.flapping": 1e-4}
+    vehicle = make_vehicle(changes)
+    hover = Handling.of(vehicle).hover_speeds
+    for pace in 0.5, 1.0, 1.2:
+        force, torque = vehicle.loads(Body(velocity=Vector(3.0, 0.0, 0.0)), Spinning(hover * pace, OFF), ZERO)
+        assert force.x == pytest.approx(-3 * 0.02 * (0.5 + 0.5 * pace), rel=1e-4)
+        assert torque.y == pytest.approx(-3e-4 * pace, rel=1e-3)  # The nose rises.
+
+
+def test_spinning_a_rotor_up_keeps_the_angular_momentum():
+    vehicle = make_vehicle(NO_DRAG | {"motor.spin_up": 1e-4}).replace(thrust_curve=ZERO)
+    vehicle = vehicle.replace(yaw_per_thrust=Vector(-1.0, 1.0, -1.0, 1.0))
+    path = simulate(vehicle, MultirotorState(Body(), OFF), [1.0, 0.0, 0.0, 0.0], seconds=0.2)
+    assert path.body.body_rate.z[-1] * vehicle.inertia.z == pytest.approx(
+        -1e-4 * path.rotor_speeds.x[-1], rel=1e-3
+    )
+
+
+def test_buffeting_has_its_size_and_its_time():
+    buffeting, vehicle = (
+        Buffeting(force=(0.01, 0.0, 0.0), torque=(0.0, 2e-4, 0.0), torque_time=0.1),
+        make_vehicle(),
+    )
+
+    def felt(seed):
+        random = Random(seed)
+        first = buffeting.start(random)
+        before, after = (
+            buffeting.apply(vehicle, each) for each in (first, buffeting.step(first, random, 0.1))
+        )
+        return after.push.x * vehicle.mass, before.outside_torque.y, after.outside_torque.y
+
+    force, before, after = jax.vmap(felt)(Seed.drawn(np.random.default_rng(0), (20_000,)))
+    assert (force.std(), after.std()) == pytest.approx((0.01, 2e-4), rel=0.03)
+    assert np.corrcoef(before, after)[0, 1] == pytest.approx(np.exp(-1), abs=0.03)
+    assert Buffeting().start(None) is None

@@ -56,10 +56,9 @@ def world_of(file: MultirotorFile, task: eqx.Module, asked: Mapping[str, Any]) -
 def _beyond(positioning: str, imperfections: Imperfections, measured: Measured) -> dict[str, float]:
     """What must be added to this kind of estimator, for the measured errors to be usual ones."""
     estimator = ESTIMATORS.get(positioning, FLAWLESS)
-    usual_lag = estimator.usual_lag + estimator.velocity_filter / 2
+    late = measured.estimate_delay - float(estimator.usual_lag + estimator.velocity_filter / 2)
+    shaken = measured.vibration - float(sum(estimator.vibration)) / 2
     return {
-        "added_lag": max(imperfections.added_lag, round(measured.estimate_delay - usual_lag, 4)),
-        "added_vibration": max(
-            imperfections.added_vibration, round(measured.vibration - sum(estimator.vibration) / 2, 4)
-        ),
+        "added_lag": max(imperfections.added_lag, round(late, 4)),
+        "added_vibration": max(imperfections.added_vibration, round(shaken, 4)),
     }

@@ -147,10 +147,8 @@ def _vehicle(source: Source, vehicle: str | Path | None, asked: Table) -> tuple[
     if not (vehicle := vehicle or (slots[0].default if slots else None)):
         return {}, ""
     described = tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))})
-    if slots and any(
-        key.startswith(("vehicle.uncertainty.", "vehicle.measured.")) for key in described | asked
-    ):
-        own = tables.nest(tables.section(described | asked, "vehicle"))
+    own = tables.nest(tables.section({**described, **asked}, "vehicle"))
+    if slots and own.keys() & {"uncertainty", "measured"}:
         if isinstance(file := kinds.parse(own, str(vehicle), slots[0].form), MultirotorFile):
             described |= world_of(file, source.template, asked)
     return described, str(vehicle)

@@ -30,7 +30,7 @@ from airschool.fitting.replay import Signals, Starts
 from airschool.fitting.residuals import WINDOW, Residuals, Stage
 from airschool.fitting.result import Fit, described
 from airschool.fitting.thrust_curve import ThrustCurve
-from airschool.fitting.unexplained import Disturbance
+from airschool.fitting.unexplained import Disturbance, calmest
 from airschool.logs.log import Log
 from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.multirotor import Multirotor
@@ -79,7 +79,7 @@ class _Fitter:
         log = log.excerpts(MAX_ROWS)
         self.signals = {name: values.astype(np.float32) for name, values in log.signals.items()}
         self.signals["drain"] = _drain(log)
-        self.starts, self.slow = _window_starts(log), bool(log.too_slow)
+        self.usable, self.starts, self.slow = log.usable, _window_starts(log), bool(log.too_slow)
         self.values = dict.fromkeys(NAMES, 0.0)
         self.standard_errors: dict[str, float | None] = dict.fromkeys(NAMES)
         self.gains: dict[str, float] = {}
@@ -232,7 +232,8 @@ class _Fitter:
         """Those of the velocity, and of the body rate."""
         data = self.values, self.start, self.curve, self.signals
         velocity, rate = jax.device_get(compiler.jit(_step_errors, "none")(*data))
-        return Disturbance.of(velocity, self.starts), Disturbance.of(rate, self.starts)
+        calm = calmest(self.signals, self.starts)
+        return Disturbance.of(velocity, self.usable, calm), Disturbance.of(rate, self.usable, calm)
 
 
 def _step_errors(

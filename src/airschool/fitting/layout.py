@@ -101,7 +101,7 @@ def bearings(plan: RotorPlan) -> Float[np.ndarray, " rotors"]:
 
 
 def spin_evidence(vehicle: Multirotor, signals: Logged, starts: Starts) -> float:
-    """From 1, if the vehicle always yaws as its rotors' spins say, to -1. Yaw is slow, so its span is long."""
+    """From 1, if the vehicle always yaws as its spins say, to -1. Yaw is slow, so its span is long."""
     pushes = second_difference(_impulses(vehicle, signals), starts, SLOW) @ _effects(vehicle)[:, 2]
     turns = second_difference(signals["body_rate"], starts, SLOW)[:, 2]
     return float(np.mean(np.sign(pushes.round(6)) * np.sign(turns)))
@@ -116,7 +116,7 @@ def true_order(vehicle: Multirotor, turning: Turning) -> list[int] | None:
 
 
 def check(vehicle: Multirotor, log: Log, turning: Turning, starts: Starts) -> None:
-    """Refuses a log whose turns follow its motors closely, but not as the vehicle's layout has them."""
+    """Refuses a log whose turns follow its motors closely, but not as the layout has them."""
     if (wrong := turning.contradicts(_effects(vehicle))).any():
         axes = " and ".join(np.array(["roll", "pitch"])[wrong])
         mistake = "Check the airframe in the firmware's settings." if log.plan else _mistake(vehicle, turning)
@@ -125,8 +125,8 @@ def check(vehicle: Multirotor, log: Log, turning: Turning, starts: Starts) -> No
         )
     if spin_evidence(vehicle, log.signals, starts) < -CLEAR_SPIN:
         raise InputError(
-            "In this log the vehicle yaws against its rotors' spins. Either the gyro's z is reversed, or each "
-            "rotor turns the other way: then give a file with those spins as --vehicle."
+            "In this log the vehicle yaws against its rotors' spins. Either the gyro's z is reversed, or "
+            "each rotor turns the other way: then give a file with those spins as --vehicle."
         )
 
 

@@ -104,7 +104,7 @@ def solve(
 
     free, gains = ~optional, {}
     values, optimum, errors = settled(first, free)
-    for place in np.flatnonzero(optional):
+    for place in np.flatnonzero(optional).tolist():
         if (gain := _held_out_gain(optimum, free, place)) > LEAST_GAIN:
             free[place], gains[names[place]] = True, gain
             values, optimum, errors = settled(values, free)

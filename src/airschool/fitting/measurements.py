@@ -35,8 +35,11 @@ def of(
             error = scale * math.hypot(*filter(None, errors))
         shown.append(FittedValue(label, table[key], error, unit))
 
-    # With measured speeds, the delay comes in two parts: from the command to them, and from them to the gyro.
-    delays = ["motor_delay", "delay"] if "rotor_speeds" in log.signals else ["delay"]
+    delays = ["delay"]
+    if "rotor_speeds" in log.signals:
+        # It then has two parts: from the command to the rotor, and from there to the gyro. A table may have
+        # been merged from several streams, so that its second part is mostly the skew between their clocks.
+        delays = ["motor_delay", "delay"] if log.described else ["motor_delay"]
     fitted("delay", "delay of the commands", "s", DELAY_UNIT, delays)
     table["delay"] = min(table["delay"], MOST_DELAY)
     fitted("estimate_delay", "delay of the estimate", "s", DELAY_UNIT, ["estimate_delay"])

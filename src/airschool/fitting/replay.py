@@ -40,17 +40,17 @@ def as_commands(
     return np.asarray(speeds_for(vehicle.replace(thrust_scale=Vector(1.0)), Vector(thrusts)).x, np.float32)
 
 
-def spinning(vehicle: Multirotor, signals: Signals) -> Rotors:
-    """Measured speeds are used where the log has them, and otherwise the commands."""
+def spinning(vehicle: Multirotor, signals: Signals, at_rows: bool = False) -> Rotors:
+    """Halfway to the next row, or else `at_rows`. Measured speeds are used where the log has them."""
     if "rotor_speeds" in signals:
-        before = jnp.asarray(signals["rotor_speeds"])
-        halfway = (before + _next(before)) / 2
+        before = signals["rotor_speeds"]
+        halfway: Speeds = (before + _next(before)) / 2
     else:
         halfway, before = rotor_speeds(vehicle, signals["commands"])
-    return jnp.stack([halfway, (_next(before) - before) / STEP], axis=1)
+    return jnp.stack([before if at_rows else halfway, (_next(before) - before) / STEP], axis=1)
 
 
-def _next(values: Float[Array, "rows rotors"]) -> Float[Array, "rows rotors"]:
+def _next(values: Speeds) -> Float[Array, "rows rotors"]:
     return jnp.concatenate([values[1:], values[-1:]])
 
 
@@ -64,11 +64,11 @@ def later(values: Float[AnyArray, "rows ..."], delay: Scalar) -> Float[Array, "r
     whole = jnp.floor(steps).astype(int)
     part = steps - whole
     weights = [-part * (1 - part) ** 2, 2 + part**2 * (3 * part - 5), part * (1 + part * (4 - 3 * part))]
-    weights.append(2 - sum(weights))
+    weights.append(part**2 * (part - 1))
     nearby = (
         jnp.take(values, (rows - whole - back).clip(0, len(rows) - 1), axis=0) for back in (-1, 0, 1, 2)
     )
-    return sum(weight / 2 * each for weight, each in zip(weights, nearby, strict=True))
+    return jnp.asarray(sum(weight / 2 * each for weight, each in zip(weights, nearby, strict=True)))
 
 
 def logged(signals: Signals, rows: Int[AnyArray, "..."]) -> Body:
@@ -89,11 +89,11 @@ def _each[Result](
     rotors: Rotors,
     charge: Charge,
 ) -> Result:
-    def of_row(body: Body, speeds: Vector, gains: Vector, charge: Scalar) -> Result:
+    def of_row(body: Body, speeds: Vector, gains: Vector, charge: Array) -> Result:
         sagging = vehicle.replace(thrust_scale=vehicle.thrust_scale * charge)
         return function(sagging, body, Spinning(speeds, gains))
 
-    return jax.vmap(of_row)(body, Vector(*rotors[:, 0].T), Vector(*rotors[:, 1].T), charge)
+    return jax.vmap(of_row)(body, Vector(*rotors[:, 0].T), Vector(*rotors[:, 1].T), jnp.asarray(charge))
 
 
 def stepped(vehicle: Multirotor, body: Body, rotors: Rotors, charge: Charge, wind: Vector = ZERO) -> Body:

@@ -79,12 +79,12 @@ def velocity_errors(vehicle: Multirotor, parameters: Parameters, signals: Signal
     rows = jnp.arange(len(signals["body_rate"]))
     body, wind = replay.logged(signals, rows), _wind(parameters)
     bias = jnp.array([parameters["bias_x"], parameters["bias_y"], 0.0]) * (BIAS_UNIT * STEP)
-    rotors, charge = replay.spinning(vehicle, signals), _thrust_left(parameters, signals)
+    rotors = replay.spinning(vehicle, signals, at_rows="accelerometer" in signals)
+    charge = _thrust_left(parameters, signals)
     delay = DELAY_UNIT * parameters["force_delay"]
     if "accelerometer" in signals:
         felt = replay.felt(vehicle, body, replay.later(rotors, delay), charge, wind)
-        measured = replay.later(signals["accelerometer"], -STEP / 2)
-        errors = (felt.array() - measured) * STEP + bias
+        errors = (felt.array() - signals["accelerometer"]) * STEP + bias
         return errors if "velocity" in signals else errors[:, 2:]
     # A late velocity answers to the attitude and the thrust of earlier rows.
     late = DELAY_UNIT * parameters["estimate_delay"]

@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy import ndimage
 
-from airschool.logs.cleaning import STEP
+from airschool.logs.cleaning import STEP, RowMask
+from airschool.logs.units import Logged
 
 SPANS = np.array([2, 3, 5, 8, 12, 20, 32, 50])  # steps
-TIMES = np.geomspace(0.02, 2.0, 21)  # s: the correlation times that are tried
+TIMES = np.geomspace(0.02, 1.0, 18)  # s: the correlation times that are tried
+STEADY = 301  # steps; what lasts longer is wind, or weight off centre, which training varies anyway
+CALM = 0.25  # the share of the windows that count as calm
 NORMAL = 0.8  # the share of normal values that lie within `WITHIN` deviations
 WITHIN = 1.2816
 
@@ -20,11 +24,16 @@ class Disturbance(NamedTuple):
     time: float  # s
 
     @staticmethod
-    def of(errors: Float[np.ndarray, "rows axes"], starts: Int[np.ndarray, " windows"]) -> Disturbance:
+    def of(
+        errors: Float[np.ndarray, "rows axes"], usable: RowMask, starts: Int[np.ndarray, " windows"]
+    ) -> Disturbance:
         """`errors` are those of a velocity or a rate, predicted one step ahead.
 
         Summed over a span, a sensor's noise stays as it is and a true disturbance grows, which parts them.
         """
+        flown = usable[: len(errors), None].astype(float)
+        total, count = (ndimage.uniform_filter1d(each, STEADY, axis=0) for each in (errors * flown, flown))
+        errors = (errors - total / np.maximum(count, 1e-6)) * flown
         sums = np.vstack([0 * errors[0], np.cumsum(errors, axis=0, dtype=float)])
         # A percentile is used, so that one knock does not count as weather.
         spread = np.array(
@@ -34,6 +43,17 @@ class Disturbance(NamedTuple):
         fits = [_fitted(variances, time) for time in TIMES]
         best = int(np.argmin([misfit for _, misfit in fits]))
         return Disturbance(fits[best][0] ** 0.5, float(TIMES[best]))
+
+
+def calmest(signals: Logged, starts: Int[np.ndarray, " windows"]) -> Int[np.ndarray, " calm"]:
+    """In a hard manoeuvre the model's own faults swamp the air's, and they would not be felt in a hover."""
+    motors = signals["commands" if "commands" in signals else "rotor_speeds"].mean(axis=1)
+    stirring = np.linalg.norm(signals["body_rate"], axis=1) + 3 * abs(motors / np.median(motors[starts]) - 1)
+    if "velocity" in signals:
+        stirring += np.linalg.norm(signals["velocity"], axis=1) / 3
+    # Over a long stretch, so that the choice does not favour the lulls in a disturbance.
+    stirred = ndimage.uniform_filter1d(stirring, 3 * SPANS[-1])[starts + SPANS[-1] // 2]
+    return starts[stirred <= np.quantile(stirred, CALM)]
 
 
 def _fitted(

@@ -38,11 +38,13 @@ class Log(NamedTuple):
     too_slow: str = ""  # why its motors show no quick motion, and the remedy; empty if they do
     plan: RotorPlan | None = None
     thrust_shape: tuple[float, float, float] | None = None
+    described: bool = False
 
     @staticmethod
     def of(raw: RawLog, path: Path) -> Log:
+        if not raw.described:
+            units.check_sizes({name: stream.values for name, stream in raw.streams.items()}, path)
         streams = _cleaned(raw, path)
-        units.check_sizes({name: raw.streams[name].values for name in streams}, path)
         motors = streams["commands" if "commands" in streams else "rotor_speeds"]
         clock = motors.times[0] + np.arange(int(np.ptp(motors.times) / STEP + 0.5) + 1) * STEP
         streams = _worth_using(streams, motors.times)
@@ -80,11 +82,13 @@ class Log(NamedTuple):
             too_slow * (slowest < FAST),
             raw.plan,
             raw.thrust_shape,
+            raw.described,
         )
         if raw.described and not raw.plan and (plan := px4_airframes.usual_plan(log.rotors)):
             assumed = "Assumed: an X, with its motors in the order of PX4 and ArduPilot."
             log = log._replace(plan=plan, notes=[*log.notes, assumed])
-        units.check_frames(signals, log.starts(2 * units.SPAN), STEP, path)
+        if not raw.described:
+            units.check_frames(signals, log.starts(2 * units.SPAN), STEP, path)
         return log
 
     @staticmethod

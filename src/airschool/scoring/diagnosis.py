@@ -52,7 +52,8 @@ def of_failures(results: Results, task: Task) -> list[str]:
     name = _commonest(results, failed & ~doomed)
     those = failed & ~doomed & results.endings[name]
     if at_goal[those].mean() > 0.5 and name == "time_limit":
-        cause = f"at the goal, but before it has held for {task.hold:g} s. Lower `hold`, or give it more time"
+        cause = f"at the goal, but before it has held for {task.hold:g} s. Lower `hold`, give it more time, "
+        cause += "or widen its tolerance"
     elif at_goal[those].mean() > 0.5:
         cause = "at the goal, where that ending counts as a failure. If it means arriving, set "
         cause += f'`goal_endings = ("{name}",)`'

@@ -70,9 +70,11 @@ class Track(DroneTask):
     drone = Drone(wind=Wind(gust=1.0), gains=GAINS, real_gains=tunings.TRACK)
     throw: Throw = group(Throw(position=0.5, velocity=1.5, tilt=0.5, heading=0.8))
     path: str = setting(
-        "random", "random, figure-eight, circle, or a file of waypoints or a trajectory.", file_unless=PATHS
+        "random",
+        "random, figure-eight, circle, or a file: waypoints, a trajectory or a mission.",
+        file_unless=PATHS,
     )
-    speed: float = setting(1.0, "Along waypoints that have no times.", "m/s", static=True, gt=0, le=100)
+    speed: float = setting(1.0, "Where a file gives no times and no speed.", "m/s", static=True, gt=0, le=100)
     corner_radius: float = setting(
         0.1, "How far a path from a file may be from its straight legs.", "m", static=True, ge=0.02, le=100
     )

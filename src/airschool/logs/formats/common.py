@@ -16,7 +16,7 @@ from airschool.core.errors import InputError
 from airschool.logs.raw import RotorPlan, Stream, Times
 
 RPM = np.pi / 30  # rad/s
-GRAVITY = 9.80665  # m/s²
+GRAVITY = 9.80665  # m/s². Importing that of `vehicles.body` would load JAX.
 CUT_OFF = "The log is cut off. Its whole records were read."
 DAMAGED = "The log is damaged in places. What could not be read was left out."
 

@@ -65,7 +65,7 @@ _MIXERS = {
 
 
 def usual_plan(rotors: int) -> RotorPlan | None:
-    """An X in the order that PX4 and ArduPilot share, for a log that does not say. The spins are left open."""
+    """An X in the order that PX4 and ArduPilot share, for a log that does not say. Its spins are open."""
     number = {6: 6001, 8: 8001}.get(rotors)
     found = _QUAD_X if rotors == 4 else next((plan for key, plan in _MIXERS.items() if number in key), None)
     return found and found._replace(anticlockwise=None)
