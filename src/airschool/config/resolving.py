@@ -15,7 +15,7 @@ from airschool.nets.policy import Architecture
 from airschool.tasks.drone_task import DroneTask
 from airschool.tasks.recipes import PLAIN, paced
 from airschool.tasks.task import Task
-from airschool.vehicles import catalogue, kinds
+from airschool.vehicles import catalogue
 from airschool.vehicles.file import MultirotorFile
 from airschool.vehicles.slot import empty_slots
 
@@ -148,7 +148,6 @@ def _vehicle(source: Source, vehicle: str | Path | None, asked: Table) -> tuple[
         return {}, ""
     described = tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))})
     own = tables.nest(tables.section({**described, **asked}, "vehicle"))
-    if slots and own.keys() & {"uncertainty", "measured"}:
-        if isinstance(file := kinds.parse(own, str(vehicle), slots[0].form), MultirotorFile):
-            described |= world_of(file, source.template, asked)
+    if slots and slots[0].form is MultirotorFile and own.keys() & {"uncertainty", "measured"}:
+        described |= world_of(MultirotorFile.parse(own, str(vehicle)), source.template, asked)
     return described, str(vehicle)

@@ -233,7 +233,7 @@ def _outputs(instances: list[Topic], parameters: Parameters, rotors: int) -> Str
             if changes > most:
                 commands = (outputs - low) / (high - low)
                 commands = np.where(commands > 1.1, np.nan, np.clip(commands, 0, 1))
-                best, most = int(Stream(_published(topic), commands), changes)
+                best, most = Stream(_published(topic), commands), int(changes)
     return best
 
 
