@@ -115,5 +115,9 @@ def _multirotor(vehicle: str) -> "MultirotorFile":
 
 def _row(fitted: "FittedValue") -> list[str]:
     label = f"{fitted.name} ({fitted.unit})" if fitted.unit else fitted.name
-    error = "not determined by this log" if fitted.standard_error is None else f"{fitted.standard_error:.1g}"
+    error = (
+        "not determined by this log"
+        if fitted.standard_error is None
+        else f"{float(f'{fitted.standard_error:.1g}'):g}"
+    )
     return [label, f"{fitted.value:.4g}", "" if fitted.standard_error == 0 else error]

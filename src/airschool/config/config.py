@@ -23,6 +23,7 @@ from airschool.drones.drone import Drone
 from airschool.learners.learner import Learner
 from airschool.nets.policy import Architecture, Policy
 from airschool.rollout.evaluation import first_step
+from airschool.scoring.tuning import tuned_baseline
 from airschool.tasks.adaptive.adapt_any import AdaptAny
 from airschool.tasks.task import Task
 from airschool.vehicles import catalogue, kinds
@@ -150,7 +151,7 @@ class Config:
     def pilots_baseline(self) -> Controller:
         if isinstance(self.task, AdaptAny) and not self.given:
             raise InputError('The baseline of adapt-any must be told its vehicle, as in `vehicle="x500"`.')
-        if not (baseline := self.task.baseline()):
+        if not (baseline := tuned_baseline(self.task)):
             raise InputError(f"The task {self.code.task.name} has no baseline.")
         return baseline
 
@@ -158,7 +159,7 @@ class Config:
         """Like the policy, it is not told of changes to the world. Only those that choose it count."""
         choosing = {f"task.{key}" for key in settings.with_role(self.task, "baseline")}
         chosen = {key: value for key, value in tables.flatten(changes).items() if key in choosing}
-        return self.world(chosen).baseline()
+        return tuned_baseline(self.world(chosen))
 
     def untrained_policy(self) -> Policy:
         return self.learner.untrained(self.task, self.network, generator_for("weights", self.seed))

@@ -20,6 +20,7 @@ TASKS = {
     "goto": Entry("airschool.tasks.goto:Goto", "reach a far point, with a heading"),
     "land": Entry("airschool.tasks.land:Land", "touch down softly on a pad"),
     "track": Entry("airschool.tasks.track:Track", "follow a path"),
+    "race": Entry("airschool.tasks.racing.task:Race", "fly through gates against the clock"),
     "course": Entry("airschool.tasks.course.task:Course", "the Udacity exercise, on right physics"),
     "adapt": Entry(
         "airschool.tasks.adaptive.adapt:Adapt", "fly a Crazyflie whose dynamics are unknown and change"

@@ -46,7 +46,10 @@ def resolve(
     )
     users |= asked
     described, place = _vehicle(source, vehicle, users)
-    table = described | chosen.template.suggests | _recipe(code, users) | users
+    implied = {
+        key: value for key, value in described.items() if key.startswith("task.") and isinstance(value, str)
+    }
+    table = described | chosen.template.suggests | _recipe(code, implied | users) | users
     sags = "task.imperfections.sag", "practice.imperfections.sag"
     if {*sags} <= table.keys() - users.keys():
         # A recipe's practice is never easier than the flight that was measured.
@@ -142,11 +145,13 @@ def _recipe(code: Code, users: Table) -> dict[str, Any]:
 
 
 def _vehicle(source: Source, vehicle: str | Path | None, asked: Table) -> tuple[dict[str, Any], str]:
-    """The settings that come from the vehicle's file, and that file's name."""
+    """The settings that come from the vehicle's file or that the task implies, and that file's name."""
     slots = empty_slots(source.template)
-    if not (vehicle := vehicle or (slots[0].default if slots else None)):
-        return {}, ""
-    described = tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))})
+    implied = source.template.implied(asked)
+    usual = implied.pop("vehicle", slots[0].default if slots else None)
+    if not (vehicle := vehicle or usual):
+        return implied, ""
+    described = implied | tables.flatten({"vehicle": tables.read_toml(catalogue.find(vehicle))})
     own = tables.nest(tables.section({**described, **asked}, "vehicle"))
     if slots and slots[0].form is MultirotorFile and own.keys() & {"uncertainty", "measured"}:
         described |= world_of(MultirotorFile.parse(own, str(vehicle)), source.template, asked)

@@ -24,6 +24,10 @@ class Controller(eqx.Module):
     def act(self, memory: Memory, readings: Sensed) -> tuple[Memory, Command]:
         """The new memory and the command."""
 
+    def variants(self) -> list[Controller]:
+        """Other tunings of it, which differ only in real numbers. A run's baseline is the best of them."""
+        return []
+
     def probes(self, memory: Memory, dynamics: dict[str, Scalar]) -> dict[str, Measure]:
         """Its inner workings, for evaluation to follow. `dynamics` is the task's hidden truth."""
         return {}

@@ -27,6 +27,7 @@ class Shape(eqx.Module):
     # For something too small to see at scale: `points` are offsets from here, in tenths of the view.
     anchor: Float[AnyArray, "*steps axes"] | None = None
     trail: bool = eqx.field(static=True, default=False)  # draw where its anchor, or first point, has been
+    heat: Scalar | None = None  # such as a speed, by which its trail is coloured from blue to red
     framed: bool = eqx.field(static=True, default=True)  # whether the view must take it in
 
 

@@ -59,6 +59,12 @@ AS_PUBLISHED: dict[str, Any] = {
 }
 
 
+type Physics = Callable[[MultirotorState, Vector, float], MultirotorState]  # under motor commands, for a time
+type InnerLoop = Callable[
+    [MultirotorState, Vector, Physics], MultirotorState
+]  # holds a setpoint for a period
+
+
 class DroneState(NamedTuple):
     body: Body
     rotor_speeds: Vector
@@ -186,10 +192,12 @@ class Drone(eqx.Module):
         random: Random,
         force: Vector | None = None,
         vehicle: Multirotor | None = None,
+        loop: InnerLoop | None = None,
     ) -> DroneState:
         """`force` is an outside one, in newtons in the world, that acts at the centre of mass.
 
-        `vehicle` is flown in place of `flown(state)`, by a task that damages or replaces it.
+        `vehicle` is flown in place of `flown(state)`, by a task that damages or replaces it. With
+        a `loop`, the command is that loop's setpoint.
         """
         delay, arriving = state.delay.push(Vector(*command))
         vehicle = self.flown(state) if vehicle is None else vehicle
@@ -204,7 +212,9 @@ class Drone(eqx.Module):
             return vehicle.fly(motion, motors, state.air.velocity, duration, substeps, force)
 
         firmware, motion = state.firmware, MultirotorState(state.body, state.rotor_speeds)
-        if firmware:
+        if loop:
+            motion = loop(motion, arriving, physics)
+        elif firmware:
             firmware, motion = offboard.fly(
                 self._own_loop(), firmware, motion, arriving, self.period, physics
             )

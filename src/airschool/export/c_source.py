@@ -68,12 +68,17 @@ def meaning(step: Step) -> str:
     if not step.by_name:
         kind = "whole numbers" if isinstance(task.actions, Discrete) else "numbers"
         return f"the task's Gymnasium action: {kind} from {task.actions.low} to {task.actions.high}."
+    if meaning := getattr(task, "command_meaning", None):
+        return meaning
     drone = getattr(task, "drone", None)
     if not isinstance(drone, Drone) or step.fallback.size % drone.vehicle.rotors:
         return "the command that the task's `step` takes."
     if drone.control == "offboard":
         return "the thrust as a share of full, from 0 to 1; then the body rates about x, y and z, in rad/s."
-    lines = ["each rotor's wanted speed over its top speed, from 0 to 1; not thrust, and not PWM duty."]
+    lines = [
+        "each motor's command from 0 to 1, as the vehicle's thrust curve takes it. For a preset that is the",
+        "wanted speed over the top speed. For a vehicle fitted to a log, it is the signal in that log.",
+    ]
     rotors = zip(drone.vehicle.rotor_x, drone.vehicle.rotor_y, drone.vehicle.yaw_per_thrust, strict=True)
     for number, (x, y, yaw) in enumerate(rotors):
         place = f"{'front' if x > 0 else 'rear'} {'left' if y > 0 else 'right'}"

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from airschool.fitting.unexplained import Disturbance
 
+SHORT = 15.0  # s of flight, below which there are too few stretches to judge small effects by
+
 type StandardErrors = Mapping[str, float | None]  # by parameter; None where not determined
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from airschool.compiling import compiler
 from airschool.core.errors import InputError
 from airschool.fitting import layout, plausibility, replay, residuals
-from airschool.fitting.findings import Findings
+from airschool.fitting.findings import SHORT, Findings
 from airschool.fitting.least_squares import Solution, Unknown, solve
 from airschool.fitting.parameters import (
     DELAY_UNIT,
@@ -84,6 +84,8 @@ class _Fitter:
         self.standard_errors: dict[str, float | None] = dict.fromkeys(NAMES)
         self.gains: dict[str, float] = {}
         self.fixed = self._beyond_the_log()
+        if log.seconds < SHORT:
+            self.fixed |= AIR_TERMS | {"spin_up", "sag", "drag_height", "wind_x", "wind_y"}
         self.start = self._cleared(file.build())
         turning = layout.Turning.of(self.start, log.signals, self.starts)
         layout.check(self.start, log, turning, self.starts)

@@ -19,13 +19,17 @@ def joined(flights: list[Log], file: MultirotorFile) -> Log:
     """One log, with its motors in the order of the vehicle's rotors."""
     vehicle = file.build()
     flown = Log.joined([layout.aligned(flight, vehicle) for flight in flights])
-    if not _is_assumed(flown):
-        return flown
-    order = layout.true_order(vehicle, layout.Turning.of(vehicle, flown.signals, flown.starts(WINDOW)))
-    if order is None:
-        return flown
-    note = "The motors were not in the assumed order. Their true one was found from the flight."
-    return flown.with_motors(order)._replace(notes=[*flown.notes, note])
+    notes, numbers = [], flown.numbers
+    if _is_assumed(flown):
+        turning = layout.Turning.of(vehicle, flown.signals, flown.starts(WINDOW))
+        if order := layout.true_order(vehicle, turning):
+            flown, numbers = flown.with_motors(order), (*(numbers[place] for place in order),)
+            notes.append(
+                "The motors were not in the assumed order. Their true one was found from the flight."
+            )
+    if numbers:
+        notes.append(f"In turn, the vehicle's rotors are the log's motors {', '.join(map(str, numbers))}.")
+    return flown._replace(notes=[*flown.notes, *notes])
 
 
 def with_true_spins(file: MultirotorFile, flown: Log, given: bool) -> tuple[MultirotorFile, list[str]]:

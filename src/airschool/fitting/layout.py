@@ -92,7 +92,7 @@ def aligned(log: Log, vehicle: Multirotor) -> Log:
             f"By the firmware's settings in the log, its rotors {differs} the vehicle's. Leave the vehicle "
             "out, and `vehicle fit` takes the rotors from the log."
         )
-    return log.with_motors(order.tolist())
+    return log.with_motors(order.tolist())._replace(numbers=(*(order + 1).tolist(),))
 
 
 def bearings(plan: RotorPlan) -> Float[np.ndarray, " rotors"]:

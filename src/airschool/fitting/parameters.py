@@ -67,7 +67,8 @@ INERTIAS = {
     "spin_up": _TERM,
 }
 TORQUES = {
-    **dict.fromkeys(("centre_x", "centre_y", "spin_balance", "drag_height"), Unknown(0.25)),
+    **dict.fromkeys(("centre_x", "centre_y", "spin_balance"), Unknown(0.25)),
+    "drag_height": Unknown(0.25, least=-0.25),  # Far below, it would only cancel a flapping moment.
     "flapping": _TERM,
 }
 NAMES = (*(MOTORS | FORCES | INERTIAS | TORQUES),)

@@ -7,7 +7,7 @@ import jax
 
 from airschool.core.arrays import Scalar
 from airschool.fitting import measurements
-from airschool.fitting.findings import Findings, FittedValue, StandardErrors
+from airschool.fitting.findings import SHORT, Findings, FittedValue, StandardErrors
 from airschool.fitting.parameters import BALANCE_UNIT, CENTRE_UNIT, DRAG_UNIT
 from airschool.fitting.thrust_curve import ThrustCurve
 from airschool.logs.log import Log
@@ -45,11 +45,21 @@ def described(
     curve = ThrustCurve.of(vehicle.thrust_curve, speed)
     errors = found.errors if top_speed else _with_errors_of_torque(found.errors, float(curve.exponent))
     measured, imperfections = measurements.of(start.measured, log, vehicle, found)
-    file = _file(start, vehicle, top_speed, errors, measured)
+    # Drag that the IMU alone cannot see biases the lag, by more than its scatter shows.
+    least_lag = 0.0 if log.signals.keys() & {"velocity", "rotor_speeds"} else CARRIED_ERROR
+    file = _file(start, vehicle, top_speed, errors, measured, least_lag)
     values = [*_values(file, curve, errors), *imperfections]
     notes = []
     if log.too_slow:
         notes.append(f"{log.too_slow} Until then, the lag, the delay and the inertia are only guesses.")
+    elif (
+        any(errors[name] is None for name in ("lag", "inertia_x", "inertia_y")) and "commands" in log.signals
+    ):
+        notes.append(
+            "To determine the lag and the inertias, fly sharp jabs of throttle, roll and pitch, and log them fast."
+        )
+    if log.seconds < SHORT:
+        notes.append(f"With under {SHORT:g} s of flight, the values may be off by several standard errors.")
     if top_speed:
         notes.append("Assumed: thrust goes with the square of the measured rotor speed.")
     if "commands" not in log.signals and not start.motor.top_speed:
@@ -57,7 +67,7 @@ def described(
             f"Assumed: a top speed of {top_speed:.0f} rad/s, on which the thrust to weight rests. If you "
             "know it, give it as `motor.top_speed` in a file for --vehicle."
         )
-    if file.motor.thrust[0] < 0:
+    if file.motor.thrust[0] < 0 and errors["thrust_exponent"] and not log.described:
         notes.append(
             "The thrust rises faster than the square of the command, as behind a dead band, so the curve "
             "starts below zero. Measure the commands from where the rotors start to turn."
@@ -89,6 +99,7 @@ def _file(
     top_speed: float | None,
     errors: StandardErrors,
     measured: dict[str, Any],
+    least_lag: float,
 ) -> MultirotorFile:
     assert vehicle.inflow is not None and vehicle.rotor_share is not None
     first_x, first_y, _ = start.rotor[0].position
@@ -114,7 +125,7 @@ def _file(
     }
     for rotor, strength in zip(table["rotor"], vehicle.thrust_scale, strict=True):
         rotor["strength"] = strength
-    table["uncertainty"] = _uncertainty(start.uncertainty, vehicle, errors)
+    table["uncertainty"] = _uncertainty(start.uncertainty, vehicle, errors, least_lag)
     table["measured"] = measured
     rounded = jax.tree.map(lambda leaf: float(f"{leaf:.5g}") if isinstance(leaf, float) else leaf, table)
     rounded |= {"mass": start.mass, "gravity": start.gravity}
@@ -125,7 +136,9 @@ def _or_zero(value: Scalar, scale: Scalar) -> float:
     return float(value) if abs(float(value)) > 1e-5 * scale else 0.0
 
 
-def _uncertainty(start: Uncertainty, vehicle: Multirotor, errors: StandardErrors) -> dict[str, float]:
+def _uncertainty(
+    start: Uncertainty, vehicle: Multirotor, errors: StandardErrors, least_lag: float
+) -> dict[str, float]:
     """What is carried over stays as uncertain as it was."""
 
     def twice_the_error(before: float, names: list[str], scale: float = 1.0) -> float:
@@ -136,7 +149,7 @@ def _uncertainty(start: Uncertainty, vehicle: Multirotor, errors: StandardErrors
     return {
         "inertia": twice_the_error(start.inertia, ["inertia_x", "inertia_y"]),
         "centre_of_mass": twice_the_error(start.centre_of_mass, ["centre_x", "centre_y"], CENTRE_UNIT),
-        "lag": twice_the_error(start.lag, ["lag"]),
+        "lag": max(twice_the_error(start.lag, ["lag"]), least_lag),
         "thrust": twice_the_error(start.thrust, ["thrust"]),
         "drag": twice_the_error(start.drag, ["drag_level"], drag_scale),
     }
@@ -153,7 +166,7 @@ def _values(file: MultirotorFile, curve: ThrustCurve, errors: StandardErrors) ->
     speed, thrust, exponent, _ = map(float, curve)
     arm, drag_unit = float(file.build().arm), DRAG_UNIT * file.mass
     return [
-        shown(f"thrust at a speed of {speed:.2f}", thrust, "N", "thrust"),
+        shown(f"thrust at a command of {speed:.2f}", thrust, "N", "thrust"),
         shown("slope of the thrust there", exponent * thrust / speed, "N", "thrust_exponent", thrust / speed),
         shown("thrust at rest", file.motor.thrust[0], "N", "thrust_at_rest", thrust),
         shown("lag, rising", file.motor.lag[0], "s", "lag"),

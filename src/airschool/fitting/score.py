@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from airschool.compiling import compiler
 from airschool.core.errors import InputError
-from airschool.fitting import replay
+from airschool.fitting import layout, replay
 from airschool.logs.cleaning import STEP
 from airschool.logs.log import Log
 from airschool.pictures.charts import Chart, Series
@@ -41,6 +41,12 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
         )
     if not starts.size:
         raise InputError("The log has no half second of unbroken flight.")
+    layout.check(
+        vehicle,
+        log,
+        layout.Turning.of(vehicle.replace(lag_rising=max(vehicle.lag_rising, STEP)), log.signals, starts),
+        starts,
+    )
     signals = jax.device_put({name: values.astype(np.float32) for name, values in signals.items()})
     rotors = compiler.jit(_rotors, "none")(vehicle, signals, delay)
     # The last block is filled up with repeats, so that one program serves them all.
@@ -52,12 +58,18 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
 
     means = jax.tree.map(mean, *found)
     names = [*UNITS] if "velocity" in signals else ["body_rate"]
+    notes = [*log.notes, *filter(None, [log.too_slow])]
+    if means["physics"]["body_rate"][2] > means["hold_still"]["body_rate"][2]:
+        notes.append(
+            "Holding the body rate still predicts it better. That is usual on a real flight, where the motors "
+            "answer disturbances that no log shows. Use these errors to compare two files on one flight."
+        )
     return {
         "seconds": [round(steps * STEP, 2) for steps in STEPS],
         "starts": len(starts),
         "units": {name: UNITS[name] for name in names},
         **{who: {name: means[who][name] for name in names} for who in means},
-        "notes": [*log.notes, *filter(None, [log.too_slow])],
+        "notes": notes,
     }
 
 

@@ -16,6 +16,7 @@ from airschool.vehicles.file import MultirotorFile
 # the X500 have 0.30, 0.27 and 0.39.
 USUAL_SIZE = 0.3
 MOST_RATIO = 4.0  # between a size and the usual one, or between a mass and its vehicle's
+HEAVY = 20.0  # kg
 USUAL_THRUST_TO_WEIGHT = 2.0
 GUESSED = {"inertia": 0.5, "lag": 0.5, "drag": 0.5}  # the uncertainty of what follows from mass and size
 _SCALING = "Forces and inertias scale with those."
@@ -36,8 +37,10 @@ def starting_point(
     for option, value in ("--mass", mass), ("--size", size), ("--width", width):
         if value is not None and not 0 < value < 1e4:
             raise InputError(f"{option} must be above zero and below 10,000. It is in SI units: kg or m.")
-    if width is not None and (vehicle is not None or size is None or not 0.2 < width / size < 0.98):
-        raise InputError("--width needs a --size that is larger, and no --vehicle. Both are in m.")
+    if width is not None and vehicle is not None:
+        raise InputError("A --vehicle has its own rotors, so leave --width out.")
+    if width is not None and (size is None or not 0.2 < width / size < 0.98):
+        raise InputError("--width needs a --size that is larger. Both are in m.")
     if vehicle is not None:
         return _from_vehicle(vehicle, mass or vehicle.mass, size)
     if mass is None:
@@ -46,6 +49,10 @@ def starting_point(
             "between opposite rotors. Or give --vehicle NAME|FILE."
         )
     if size is None:
+        if mass > HEAVY:
+            raise InputError(
+                f"--mass is in kg, and {mass:g} looks like grams. If it is not, give --size too."
+            )
         size = _usual_size(mass)
         notes = [
             f"Given: {mass:g} kg. Forces and inertias scale with that.",
@@ -69,11 +76,10 @@ def starting_point(
             "anticlockwise. What is carried over is that of a usual vehicle."
         )
     else:
-        table["rotor"], order = _rotors(log.plan, size)
+        table["rotor"] = _rotors(log.plan, size)
         table["motor"]["thrust"] = [0.0, 0.0, thrust]
         notes.append(
-            f"The rotors are listed clockwise from the front right, and are the log's motors {order}. What "
-            "is carried over is that of a usual vehicle."
+            "The rotors are listed clockwise from the front right. What is carried over is that of a usual vehicle."
         )
     if width is not None:
         _stretch(table["rotor"], size, width)
@@ -84,15 +90,15 @@ def starting_point(
     return MultirotorFile.parse(table | {"uncertainty": GUESSED}, "the starting vehicle"), notes
 
 
-def _rotors(plan: RotorPlan, size: float) -> tuple[list[dict[str, Any]], str]:
-    """The table of rotors, and the log's numbers for them. Spins that it lacks alternate."""
+def _rotors(plan: RotorPlan, size: float) -> list[dict[str, Any]]:
+    """The table of rotors. Spins that the plan lacks alternate."""
     places = plan.places * (size / 2) / np.sqrt((plan.places**2).sum(axis=1).mean())
     order = np.argsort((1e-6 - bearings(plan)) % (2 * np.pi), kind="stable")
     rotors = []
     for place, motor in enumerate(order):
         anticlockwise = plan.anticlockwise[motor] if plan.anticlockwise else place % 2 == 0
         rotors.append({"position": [*places[motor].tolist(), 0.0], "spin": "ccw" if anticlockwise else "cw"})
-    return rotors, ", ".join(str(motor + 1) for motor in order)
+    return rotors
 
 
 def _stretch(rotors: list[dict[str, Any]], size: float, width: float) -> None:
@@ -116,7 +122,7 @@ def _from_vehicle(
                 f"{vehicle.name} weighs {vehicle.mass:g} kg, so its rotors do not suit {mass:g} kg. Check "
                 "that --mass is in kg, or give --size M, the distance between opposite rotors."
             )
-        note = f"Given: the rotors of {vehicle.name}, and {mass:g} kg. {_SCALING}"
+        note = f"Given: the rotors of {vehicle.name}, with whatever its own file assumed, and {mass:g} kg. {_SCALING}"
         return MultirotorFile.parse(table, vehicle.name), [note]
     _check_size(mass, size)
     larger = size / (2 * float(vehicle.build().arm))

@@ -70,7 +70,14 @@ class Draft:
             )
         self.notes.insert(0, f"Read: {len(self.rotors)} rotors, and {self.weighed()}.")
         file = self.unchecked(source)
-        self.notes += doubts(file)
+        try:
+            self.notes += doubts(file)
+        except InputError as error:
+            rotors = (f"({each.position[0]:.3g}, {each.position[1]:.3g}) {each.spin}" for each in file.rotor)
+            raise InputError(
+                f"{error} In {source}, the rotors' x, y and spins are {', '.join(rotors)}. In MJCF, a spin is "
+                "the sign of the last number in `gear`."
+            ) from None
         return file
 
     def weighed(self) -> str:
@@ -120,7 +127,7 @@ class Draft:
             self.rotors = [self.rotors[place] for place in places]
             self.notes.append(
                 "Reordered: front right, rear right, rear left and front left are the file's motors "
-                f"{places}, counted from 0."
+                f"{', '.join(str(place + 1) for place in places)}, counted from 1."
             )
 
     def _motors(self, source: str) -> dict[str, Any]:
@@ -138,7 +145,7 @@ class Draft:
             )
         if not first.lag:
             self.notes.append(
-                f"Assumed: a motor lag of {USUAL_LAG} s, as the file has none. Measure it with `vehicle fit`."
+                f"Assumed: a motor lag of {USUAL_LAG} s, as none was given. Measure it with `vehicle fit`."
             )
         if not all(sum(rotor.thrust) > 0 for rotor in self.rotors):
             raise InputError(f"In {source}, a rotor gives no thrust.")

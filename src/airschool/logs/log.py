@@ -39,6 +39,7 @@ class Log(NamedTuple):
     plan: RotorPlan | None = None
     thrust_shape: tuple[float, float, float] | None = None
     described: bool = False
+    numbers: tuple[int, ...] = ()  # the firmware's own for each motor, once they have been put in order
 
     @staticmethod
     def of(raw: RawLog, path: Path) -> Log:
@@ -99,16 +100,30 @@ class Log(NamedTuple):
             raise InputError(
                 "These logs record different things. Fit each kind in turn, starting from the last result."
             )
+        notes = list(dict.fromkeys(note for log in logs for note in log.notes))
+        if lost := {name for log in logs for name in log.signals} - shared:
+            notes.append(f"Not used, since only some of the logs have it: {', '.join(sorted(lost))}.")
+        if "commands" in shared:
+            usual = [np.median(log.signals["commands"][log.usable]) for log in logs]
+            if max(usual) > 1.25 * min(usual):
+                notes.append(
+                    f"Check that these logs are of one vehicle and load: their usual commands are {min(usual):.2f} to {max(usual):.2f}."
+                )
         usable = np.concatenate([log.usable for log in logs])
         ends = np.cumsum([len(log.usable) for log in logs]) - 1
         usable[ends[:-1]] = False
         return logs[0]._replace(
             signals={name: np.concatenate([log.signals[name] for log in logs]) for name in sorted(shared)},
             usable=usable,
-            notes=list(dict.fromkeys(note for log in logs for note in log.notes)),
+            notes=notes,
             noise={name: max(log.noise.get(name, 0.0) for log in logs) for name in logs[0].noise},
             too_slow=max(log.too_slow for log in logs),
         )
+
+    @property
+    def seconds(self) -> float:
+        """Of flight."""
+        return float(self.usable.sum() * STEP)
 
     @property
     def rotors(self) -> int:

@@ -12,6 +12,7 @@ from airschool.core.scene import Scene, Shape
 WIDTH, HEIGHT = 480, 400  # pixels
 MARGIN = np.array([[58, 46], [26, 34]])  # left and bottom, right and top
 TRAIL = 120  # the most points in a trail
+HEAT = "blue", "sky", "green", "yellow", "orange", "red"
 FARTHEST = 1e6  # A flight that has blown up is cut off here.
 # Right and up on the picture, for a view from behind, to the right of and above the origin.
 _TURN, _RISE = np.radians(-58), np.radians(22)
@@ -107,9 +108,12 @@ class View:
             if shape.trail:
                 path = (shape.points[:, 0] if shape.anchor is None else shape.anchor)[: step + 1]
                 path = path[:: -(1 + step // TRAIL)]
-                yield from _pieces(
-                    Stroke(self.pixels(path), "line", "sky" if shape.colour == "ink" else shape.colour, 1.2)
-                )
+                if shape.heat is None:
+                    colour = "sky" if shape.colour == "ink" else shape.colour
+                    yield from _pieces(Stroke(self.pixels(path), "line", colour, 1.2))
+                else:
+                    heat = np.nan_to_num(shape.heat) / (np.nanmax(shape.heat) + 1e-9)
+                    yield from _banded(self.pixels(path), heat[: step + 1][:: -(1 + step // TRAIL)])
                 if self._solid:
                     below = np.array([*path[0, :2], self._low[2]])
                     yield from _pieces(Stroke(self.pixels([path[0], below]), "line", "faint", 1.5))
@@ -126,6 +130,13 @@ class View:
 
 def steps_in(scenes: Scene) -> int:
     return len(jax.tree.leaves(scenes)[0])
+
+
+def _banded(pixels: np.ndarray, heat: np.ndarray) -> Iterator[Stroke]:
+    """A line in stretches of one colour. `heat` is from 0 to 1."""
+    bands = (heat * len(HEAT)).astype(int).clip(0, len(HEAT) - 1)
+    for stretch in np.split(np.arange(len(bands)), np.flatnonzero(np.diff(bands)) + 1):
+        yield from _pieces(Stroke(pixels[stretch[0] : stretch[-1] + 2], "line", HEAT[bands[stretch[0]]], 2.2))
 
 
 def _pieces(stroke: Stroke) -> Iterator[Stroke]:

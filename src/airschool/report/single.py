@@ -12,6 +12,7 @@ from airschool.rollout.computer import FlightComputer
 from airschool.runs.run import CURVE_POINTS, Run, recorded
 from airschool.scoring import wording
 from airschool.scoring.comparison import Comparison
+from airschool.scoring.tuning import tuned_baseline
 from airschool.tasks.task import Task
 
 QUICK = 256  # episodes, for a run that has no evaluation of its own yet
@@ -51,7 +52,7 @@ def evaluation(run: Run) -> dict[str, Any]:
     if kept := run.kept("evaluation"):
         return kept
     task, policy = run.config.task, run.controller()
-    return Comparison(task, policy, task.baseline(), batch=QUICK).run(policy, QUICK, seed=0)
+    return Comparison(task, policy, tuned_baseline(task), batch=QUICK).run(policy, QUICK, seed=0)
 
 
 def _results(run: Run) -> list[Section]:
@@ -74,7 +75,7 @@ def _results(run: Run) -> list[Section]:
         },
         *_flights(run, policy, result),
     ]
-    baseline = task.baseline()
+    baseline = tuned_baseline(task)
     if maps := baseline.maps() if baseline else {}:
         sections.append({"title": "Maps", "plots": [plots.plane(*each) for each in maps.items()]})
     if task.stresses():
@@ -88,7 +89,7 @@ def _flights(run: Run, policy: FlightComputer, result: dict[str, Any]) -> list[S
     def both(controller: Controller) -> dict[str, Any]:
         return {kind: recorded(task, controller, result["seed"], place) for kind, place in examples.items()}
 
-    controllers = {"Policy": policy, "Baseline": task.baseline()}
+    controllers = {"Policy": policy, "Baseline": tuned_baseline(task)}
     jobs = {who: compiler.in_background(both, each) for who, each in controllers.items() if each}
     sections: list[Section] = []
     for kind, title in ("typical", "A typical episode"), ("worst", "The policy's worst episode"):

@@ -46,7 +46,7 @@ def iterate(
 ) -> tuple[PyTree, Metrics]:
     before, name = eqx.combine(replay, rest), type(learner).__name__
     with explained(f"{name}.iterate"):
-        state, metrics = learner.iterate(task, before, share_done)
+        state, metrics = learner.iterate(task.staged(share_done), before, share_done)
     if _form(state) != _form(before):
         raise InputError(f"{name}.iterate must return a state with the fields, shapes and types of `init`'s.")
     if not {"steps", "episodes", "ending.diverged"} <= metrics.keys():

@@ -93,7 +93,7 @@ class Run:
                 comparison = Comparison(
                     task,
                     FlightComputer(task, driver.policy),
-                    task.baseline(),
+                    self.config.baseline({}),
                     ahead=self.config.learner.quick_compile,
                 )
                 driver.run(watch, opening.origins(self.config) if self._provenance.changed else {})

@@ -16,6 +16,7 @@ from airschool.core.observation import flat, unflat
 from airschool.core.trees import blank, select
 from airschool.core.vector import Vector
 from airschool.rollout import evaluation
+from airschool.scoring.tuning import tuned_baseline
 from airschool.sensors.delay import DelayLine
 from airschool.tasks.task import Task
 
@@ -67,7 +68,7 @@ def margins(task: Task, policy: Controller) -> dict[str, Any]:
         raise InputError(
             "This task has no conditions to stress. To change its settings, use `evaluate --set`."
         )
-    controllers = {"policy": policy, "baseline": task.baseline()}
+    controllers = {"policy": policy, "baseline": tuned_baseline(task)}
     jobs = {who: compiler.in_background(_climb, task, each) for who, each in controllers.items() if each}
     found = {who: job.result() for who, job in jobs.items()}
     return {

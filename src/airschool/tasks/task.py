@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -113,6 +113,18 @@ class Task(Configurable):
     def practice(self) -> "Task":
         """The task as it is trained on, where that differs from how it is scored."""
         return self
+
+    def staged(self, progress: Scalar) -> "Task":
+        """The practice task at this point of training, from 0 to 1. It may change real numbers only."""
+        return self
+
+    def whereabouts(self, state: State) -> Any:
+        """The part of the state that says how far along the flight is, for `learner.time_gain`."""
+        return state.body.position
+
+    def implied(self, asked: Mapping[str, Any]) -> dict[str, Any]:
+        """Defaults that follow from the user's settings, such as from a file. `vehicle` may be among them."""
+        return {}
 
     def privileged(self, state: State) -> Float[Array, " privileged"]:
         """Further inputs for a critic, which never flies."""

@@ -22,7 +22,7 @@ Coefficients = tuple[NotNegative, NotNegative, NotNegative]
 
 
 class Motor(Table):
-    thrust: tuple[Number, Number, Number] = Field(description="N, as a + b·speed + c·speed², speed 0 to 1")
+    thrust: tuple[Number, Number, Number] = Field(description="N, as a + b·u + c·u², for a command u")
     torque_per_thrust: NotNegative = Field(description="m")
     lag: tuple[Lag, Lag] = Field(description="s, rising and falling")
     top_speed: Positive | None = Field(default=None, description="rad/s at full thrust")
@@ -42,7 +42,7 @@ class Motor(Table):
 class Drag(Table):
     linear: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N s/m along x, y and z")
     quadratic: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N s²/m² along x, y and z")
-    angular: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N m s² about x, y and z")
+    angular: Coefficients = Field(default=(0.0, 0.0, 0.0), description="N m s²/rad² about x, y and z")
     height: Number = Field(default=0.0, description="m above the centre of mass, where drag acts")
     rotor_share: tuple[Fraction, Fraction, Fraction] = Field(
         default=(0.0, 0.0, 0.0), description="of the linear drag, that goes with the rotors' speed"

@@ -15,6 +15,13 @@ Positive = Annotated[float, Field(ge=1e-12, le=1e6)]
 NotNegative = Annotated[float, Field(ge=0, le=1e6)]
 
 
+def first_fault(error: pydantic.ValidationError) -> str:
+    """Its place in a table, and the reason."""
+    first = error.errors()[0]
+    place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
+    return f"{place}: {first['msg'].removeprefix('Value error, ').rstrip('.')}"
+
+
 class Table(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
@@ -42,10 +49,7 @@ class VehicleFile(Table):
                     f"The vehicle {source} has no rotors yet. It needs a [motor] table, and a [[rotor]] "
                     "table for each rotor. A draft from `vehicle import` has examples of both as comments."
                 ) from None
-            first = error.errors()[0]
-            place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-            reason = first["msg"].removeprefix("Value error, ").rstrip(".")
-            raise InputError(f"In {source}, vehicle{place}: {reason}") from None
+            raise InputError(f"In {source}, vehicle{first_fault(error)}") from None
 
     def toml(self, notes: Iterable[str] = ()) -> str:
         """As a file, under comments. Values that are their defaults are left out."""

@@ -1,0 +1,1 @@
+"""Racing through gates against the clock."""

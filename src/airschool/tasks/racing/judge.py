@@ -1,0 +1,104 @@
+"""The rules of a race: when a gate is passed, what is hit, and how near a step came to either failure."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
+
+from airschool.core.arrays import Flag, Scalar
+from airschool.core.vector import Vector
+from airschool.tasks.racing.features import ahead
+from airschool.tasks.racing.records import RaceState
+from airschool.worlds.course import RaceCourse
+from airschool.worlds.obstacles import Hull, least, nearest_on_step, picked
+
+STOPPED = 0.5  # m/s
+STOP_RADIUS = 0.3  # m, on a course that has no `radius`
+PAD = 0.02  # m from its launch, within which it may touch the floor
+FAR = 1e3  # m: a margin that does not apply to this step
+DEPTH = 0.01  # m by which it should be through a gate before it turns back
+
+
+class Verdict(NamedTuple):
+    """On one step."""
+
+    passes: Flag
+    missed: Flag  # whether a lenient pass would not have counted
+    struck: Int[Array, ""]  # a place among `hazards`, or -1
+    clearances: Vector  # m from the nearest things
+    margins: Vector  # m by which it makes a pass or a stop
+
+
+def hazards(course: RaceCourse) -> list[str]:
+    gates = [f"hit_gate_{number}" for number in range(1, len(course.gate) + 1)] if course.square else []
+    return [
+        "hit_floor",
+        "left_bounds",
+        *gates,
+        *(f"hit_pole_{number}" for number in range(1, len(course.pole) + 1)),
+    ]
+
+
+def judged(
+    course: RaceCourse, size: tuple[float, float, float], before: RaceState, after: RaceState, lenient: bool
+) -> Verdict:
+    """`after.passed` need not be right yet. A `lenient` judge lets a near miss count as a pass."""
+    start, end = before.body.position, after.body.position
+    # Along the path, a clearance changes only because the steps happen to fall where they do.
+    step, shift = jax.lax.stop_gradient(end - start), end - jax.lax.stop_gradient(end)
+    across = end - step * (step.dot(shift) / (step.dot(step) + 1e-4))
+    hull = Hull.of(across, after.body.quaternion, size)
+    low, high = (Vector(*corner) for corner in course.bounds)
+    on_pad = PAD - abs((end - before.launch)[:2]).max()
+    clearances = [
+        3 * jnp.maximum(end.z - low.z, on_pad),
+        jnp.minimum((high - end).min(), (end - low)[:2].min()),
+    ]
+    places: list[Scalar] = [0, 1]
+    target = ahead(course, before.scenery.gates, before.passed)
+    if frame := course.square:
+        weights = least((before.scenery.gates.position - end).norm())
+        nearest = picked(before.scenery.gates, weights)
+        forwards, backwards, off_centre = nearest.crossing(start, end)
+        # A fast step could otherwise jump through a bar.
+        through_bar = (
+            (forwards | backwards) & (off_centre > frame.opening / 2) & (off_centre < frame.outside / 2)
+        )
+        clearance = nearest.clearance(hull, frame)
+        clearances.append(jnp.where(through_bar, jnp.minimum(clearance, -1e-4), clearance))
+        places.append(2 + jnp.sum(weights * np.arange(len(course.gate))))
+        forwards, _, off_centre = target.crossing(start, end)
+        passes = forwards & (off_centre < (frame.outside * 0.9 if lenient else frame.opening / 2))
+        missed = passes & (off_centre >= frame.opening / 2)
+        margin = jnp.where(passes, frame.opening / 2 - size[2] - off_centre, FAR)
+        depth, facing = nearest.local(end), nearest.quaternion.axes()[0]
+        turns = (before.body.velocity.dot(facing) > 0) & (after.body.velocity.dot(facing) <= 0)
+        due = weights * ((np.arange(len(course.gate)) - before.passed + 1) % len(course.gate) <= 1)
+        turns &= (due.sum() > 0) & (abs(depth).max() < frame.opening / 2)
+        margins = [margin, jnp.where(turns, depth.x - DEPTH, FAR)]
+    else:
+        assert course.radius
+        closest, share = nearest_on_step(start, end, target.position - start)
+        distance = (closest - target.position).norm(1e-3)
+        passes = (share < 1) & (distance < course.radius * (5 if lenient else 1))
+        missed = passes & (distance >= course.radius)
+        margins = [jnp.where(passes, course.radius - distance, FAR)]
+    if course.pole:
+        weights = least((before.scenery.poles.top - end)[:2].norm() - before.scenery.poles.radius)
+        pole = picked(before.scenery.poles, weights)
+        closest, _ = nearest_on_step(across - step, across, (pole.top - start)[:2])
+        clearances.append(pole.clearance(hull._replace(centre=closest)))
+        places.append(
+            len(hazards(course)) - len(course.pole) + jnp.sum(weights * np.arange(len(course.pole)))
+        )
+    if course.stop:
+        stopping, radius = before.passed >= course.length, course.radius or STOP_RADIUS
+        stopped = ((end - Vector(*course.stop)).norm() < radius) & (after.body.velocity.norm() < STOPPED)
+        passes, missed = jnp.where(stopping, stopped, passes), missed & ~stopping
+        margins = [jnp.where(stopping, FAR, margin) for margin in margins]
+    struck = jnp.asarray(-1)
+    for clearance, place in zip(clearances, places, strict=True):
+        struck = jnp.where(clearance <= 0, jnp.int32(place), struck)
+    return Verdict(passes, missed, struck, Vector(*clearances), Vector(*margins))

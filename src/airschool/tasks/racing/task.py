@@ -1,0 +1,383 @@
+"""The task `race`: through a course's gates in order, as soon as can be, touching nothing."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from airschool.control.geometric import Geometric
+from airschool.control.rates import RateLoop
+from airschool.core.actions import Continuous
+from airschool.core.arrays import Flag, Scalar
+from airschool.core.errors import InputError
+from airschool.core.inputs import Input
+from airschool.core.measure import Measure
+from airschool.core.observation import Observation
+from airschool.core.random import Random
+from airschool.core.rotation import LEVEL, Quaternion
+from airschool.core.scene import Scene, rows
+from airschool.core.settings import Sizes, aid, derived, group, setting
+from airschool.core.trees import select
+from airschool.core.vector import UP, ZERO, Vector
+from airschool.drones.drone import AS_PUBLISHED, PERIOD, TRACES, Drone
+from airschool.sensors.readings import Noise
+from airschool.tasks.racing import controls, features, judge
+from airschool.tasks.racing.baseline import PathRacer
+from airschool.tasks.racing.coach import Coach
+from airschool.tasks.racing.controls import Control
+from airschool.tasks.racing.planning import Ability, Plan, planned
+from airschool.tasks.racing.records import RaceReadings, RaceRecall, RaceState
+from airschool.tasks.recipes import recipe
+from airschool.tasks.task import Recipes, Task
+from airschool.vehicles.body import Body
+from airschool.vehicles.variation import Randomisation
+from airschool.vehicles.wind import Wind
+from airschool.worlds import course as courses
+from airschool.worlds import drawing
+from airschool.worlds.course import RaceCourse
+from airschool.worlds.layout import Scenery
+
+CRASH_COST, GATE_WORTH = 30.0, 1.0  # s
+MOST_SPLITS = 8
+HEAVIEST_CRAZYFLIE = 0.1  # kg
+
+
+class Race(Task):
+    """From rest, pass each gate of `task.course` in turn. Touching anything ends the race.
+
+    Success is finishing. The reward is the time taken, with 1 s back for each gate and 30 s more for a crash.
+    """
+
+    course: str = setting(
+        "lsy", f"{', '.join(courses.NAMES)}, or a course file.", role="policy", file_unless=courses.NAMES
+    )
+    commanded: Control = setting(
+        "rates", "Each motor; thrust and body rates; or attitude and thrust.", key="control", role="policy"
+    )
+    rate: float = setting(50.0, "Commands a second.", "Hz", static=True, role="policy", ge=25, le=500)
+    top_rates: Sizes = setting(
+        (10.0, 10.0, 4.0), "The most that `rates` may ask for.", "rad/s", role="policy"
+    )
+    duration: float = setting(30.0, "The time limit.", "s", static=True, ge=1, le=600)
+    drone: Drone = group(
+        Drone(
+            "crazyflie-lsy",  # type: ignore[arg-type]
+            noise=Noise(0.0, 0.0, 0.0, 0.0),
+            randomise=Randomisation(
+                mass=0.05, inertia=0.1, centre_of_mass=0.0, lag=0.0, thrust=0.0, drag=0.0
+            ),
+            wind=Wind(speed=0.0),
+            delay=(0.0, 0.0),
+            **AS_PUBLISHED,
+        ),
+        inline=True,
+        without=("control", "hold_heading", "ground"),
+    )
+    coach: Coach = group(Coach())
+    layout: RaceCourse = eqx.field(static=True, default=None, repr=False)
+    hull: tuple[float, float, float] = eqx.field(static=True, default=None, repr=False)
+    actions: Continuous = derived()
+    coached: bool = aid(False)
+
+    differentiable: ClassVar[bool] = True
+    goal_endings: ClassVar[tuple[str, ...]] = ("finished",)
+    hand_made: ClassVar[tuple[str, ...]] = ("lift", "near_gate", "sighted")
+    traces: ClassVar[dict[str, tuple[str, ...]]] = {
+        "speed (m/s)": ("speed_m_per_s",),
+        **{
+            label: TRACES[label]
+            for label in ("position (m)", "attitude (rad)", "motor command (of top speed)")
+        },
+    }
+    recipes: ClassVar[Recipes] = {
+        "bptt": recipe(
+            iterations=6000,
+            envs=32,
+            whole_episodes=True,
+            optimiser="soap",
+            learning_rate=0.006,
+            fade=1.0,
+            slope_limit=300.0,
+            time_gain=0.3,
+            retry=0.35,
+        )
+        | {"network.widths": (64, 64)},
+        # Another simulator's motors and loop are never quite ours, so it practises on a wider range.
+        "bptt+attitude": {
+            "practice.randomise.lag": 0.1,
+            "practice.randomise.inertia": 0.12,
+            "practice.randomise.drag": 0.1,
+        },
+        "ppo": recipe(iterations=2000, envs=384, horizon=64, epochs=2, minibatches=12)
+        | {"network.widths": (64, 64)},
+    }
+
+    def __post_init__(self) -> None:
+        self.layout = courses.read(self.course)[0]
+        if not isinstance(self.drone.vehicle, str):
+            width = round(3 * float(self.drone.vehicle.arm), 2)
+            self.hull = self.layout.hull or (width, width, round(0.3 * width, 2))
+            self.actions = controls.actions(self.commanded, self.drone)
+
+    def implied(self, asked: Mapping[str, Any]) -> dict[str, Any]:
+        course, settings = courses.read(str(asked.get("task.course", self.course)))
+        if "task.course" in settings:
+            raise InputError("A course file cannot name another course. Take `course` out of its [task].")
+        return settings | ({"vehicle": course.vehicle} if course.vehicle else {})
+
+    @property
+    def period(self) -> float:  # type: ignore[override]
+        return 1 / self.rate
+
+    @property
+    def command_meaning(self) -> str | None:
+        """For an export's header, where the command is not the motors'."""
+        return controls.MEANINGS.get(self.commanded)
+
+    @property
+    def legs(self) -> int:
+        return self.layout.length + bool(self.layout.stop)
+
+    @property
+    def plan(self) -> Plan | None:
+        """A course that is new in each episode has none."""
+        if self.layout.shuffle:
+            return None
+        vehicle = self.drone.vehicle
+        numbers = (
+            controls.full_thrust(self.drone) / vehicle.mass,
+            vehicle.linear_drag.x / vehicle.mass,
+            vehicle.gravity,
+            4.0 if self.commanded == "attitude" else 0.6 * min(self.top_rates[:2]),
+        )
+        return planned(self.layout, self.hull, Ability(*(float(f"{each:.3g}") for each in numbers)))
+
+    def check(self) -> None:
+        if self.commanded == "attitude" and (
+            self.drone.vehicle.mass > HEAVIEST_CRAZYFLIE or self.drone.vehicle.rotors != 4
+        ):
+            raise InputError(
+                "The attitude loop's gains are the Crazyflie's. Set task.control to rates or motors."
+            )
+        if (frame := self.layout.square) and min(self.hull[:2]) >= frame.opening:
+            raise InputError(
+                f"The vehicle is {min(self.hull[:2]):g} m wide, and the gates of {self.course} open only "
+                f"{frame.opening:g} m. Raise `frame.opening`, or choose a smaller vehicle."
+            )
+        if (plan := self.plan) is None:
+            return
+        if plan.clearance.min() < -0.01:
+            raise InputError(
+                f"No way was found to fly leg {plan.clearance.argmin() + 1} of {self.course} without touching "
+                "something. Move whatever blocks its ends, or widen the bounds."
+            )
+        if not plan.durations.sum() < self.duration:
+            raise InputError(
+                f"{self.course} takes this vehicle about {plan.durations.sum():.0f} s, and task.duration is "
+                f"{self.duration:g} s. Raise that."
+            )
+
+    # The world.
+
+    def reset(self, random: Random) -> RaceState:
+        course = self.layout
+        position = Vector(*course.start) + random.signed_vector() * Vector(*course.scatter.start)
+        attitude = Quaternion.from_euler_angles(*random.signed_vector() * Vector(*course.scatter.start_turn))
+        # On the floor its rotors are stopped, and in the air it hovers.
+        standing = course.start[2] - course.bounds[0][2] < self.hull[0]
+        speeds = self.drone.stopped if standing else self.drone.handling.hover_speeds
+        scenery = Scenery.drawn(course, position, random)
+        return RaceState(
+            drone=self.drone.reset(random, Body(position, attitude), speeds, self._first_command()),
+            scenery=scenery,
+            sighted=scenery.sighted(position, course.sight),
+            launch=position,
+            passed=0,
+            time=0.0,
+            leg_time=0.0,
+            struck=-1,
+            touched=False,
+        )
+
+    def _first_command(self) -> Vector:
+        return self.drone.stopped if self.commanded == "motors" else Vector(0.0, 0.0, 0.0, 0.0)
+
+    def step(self, state: RaceState, command: Vector, random: Random) -> RaceState:
+        loop = controls.inner_loop(self.commanded, self.drone, Vector(*self.top_rates))
+        drone = self.drone.step(state.drone, command, random, loop=loop)
+        body, floor = drone.body, self.layout.bounds[0][2]
+        resting = body._replace(position=Vector(*body.position[:2], floor), velocity=ZERO)
+        stopped = select(body.position.z < floor, resting, body)
+        after = state | {
+            "drone": drone._replace(body=self.coach.eased(body, stopped) if self.coached else stopped)
+        }
+        verdict = self._judged(state, after)
+        return after | {
+            "sighted": state.scenery.sighted(after.body.position, self.layout.sight, state.sighted),
+            "passed": jnp.minimum(state.passed + verdict.passes, self.legs),
+            "time": state.time + self.period,
+            "leg_time": jnp.where(verdict.passes, 0.0, state.leg_time + self.period),
+            "struck": verdict.struck,
+            "touched": state.touched | (verdict.struck >= 0) | (self.coached & verdict.missed),
+        }
+
+    def sense(self, state: RaceState, random: Random) -> RaceReadings:
+        body = self.drone.measure(state.drone, random)
+        # The integrator's pose is half a step ahead of its velocities, which at a racer's speed matters.
+        back = -min(self.period, PERIOD) / self.drone.substeps / 2
+        gates, tops = state.scenery.known(state.sighted)
+        readings = RaceReadings(
+            position=body.position + body.velocity * back,
+            quaternion=body.quaternion.turned(body.body_rate * back),
+            velocity=body.velocity,
+            body_rate=body.body_rate,
+            gate_positions=gates.position,
+            gate_quaternions=gates.quaternion,
+            next_gate=state.passed,
+        )
+        return (
+            readings | {"pole_positions": Input(tops, "m", "the top of each pole", "world")}
+            if self.layout.pole
+            else readings
+        )
+
+    # The judge.
+
+    def _judged(self, before: RaceState, after: RaceState) -> judge.Verdict:
+        return judge.judged(self.layout, self.hull, before, after, lenient=self.coached)
+
+    def rewards(self, before: RaceState, command: Vector, after: RaceState) -> dict[str, Scalar]:
+        if self.coached:
+            return self.coach.rewards(self, before, command, after, self._judged(before, after))
+        return {
+            "time": -self.period,
+            "gates": GATE_WORTH * (after.passed - before.passed),
+            "crash": -CRASH_COST * (after.struck >= 0),
+        }
+
+    def endings(self, state: RaceState) -> dict[str, Flag]:
+        finished = state.passed >= self.legs
+        if self.coached:
+            return {"finished": finished, "lost": self.coach.is_lost(self, state)}
+        struck = {name: state.struck == place for place, name in enumerate(judge.hazards(self.layout))}
+        return {"finished": finished & (state.struck < 0)} | struck
+
+    def at_goal(self, state: RaceState) -> Flag:
+        return (state.passed >= self.legs) & jnp.logical_not(state.touched)
+
+    def measures(self, before: RaceState, command: Vector, after: RaceState) -> dict[str, Measure]:
+        gates = len(self.layout.gate)
+        timed = range(1, self.legs) if self.legs <= MOST_SPLITS else range(gates, self.legs, gates)
+        splits = {
+            f"split_{count}": Measure(
+                after.time, "s", counts=(before.passed < count) & (after.passed >= count)
+            )
+            for count in timed
+        }
+        return {
+            "time": Measure(after.time, "s", counts=self.at_goal(after)),
+            **splits,
+            "top_speed": Measure(after.body.velocity.norm(), "m/s", "max"),
+        }
+
+    # The flight computer.
+
+    def initial_recall(self) -> RaceRecall:
+        return RaceRecall()
+
+    def _view(self, readings: RaceReadings) -> Quaternion | None:
+        """The frame of its features and of its tilts; none for the body's."""
+        if self.commanded != "attitude":
+            return None
+        if not self.layout.shuffle:
+            return LEVEL
+        # Seen from the next gate, all the legs of all layouts are alike.
+        return features.next_gate(self.layout, readings).quaternion.levelled()
+
+    def _felt(self, readings: RaceReadings, recall: RaceRecall) -> Scalar:
+        vehicle = self.drone.vehicle
+        force = (
+            readings.velocity - recall.velocity
+        ) * self.rate + vehicle.linear_drag * readings.velocity / vehicle.mass
+        return (force / vehicle.gravity + UP).dot(readings.quaternion.axes()[2])
+
+    def observation(self, readings: RaceReadings, recall: RaceRecall) -> Observation:
+        course, view, strength = self.layout, self._view(readings), self.drone.handling.thrust_to_weight
+        speed = (features.usual_leg(course) * strength * self.drone.vehicle.gravity) ** 0.5 * 0.65
+        lift = Vector(
+            *Vector(self._felt(readings, recall), recall.expected) * (2 / strength) - 1.5, 5 * recall.surplus
+        )
+        seen = features.of_motion(readings, view, speed) | {"lift": lift}
+        seen |= features.of_gates(course, readings, view or readings.quaternion)
+        if course.shuffle:
+            return seen | features.of_surroundings(course, readings, view or readings.quaternion)
+        return seen | features.of_known_course(course, readings)
+
+    def command(self, action: Float[Array, " actions"], readings: RaceReadings, recall: RaceRecall) -> Vector:
+        command = controls.command(self.commanded, self.drone, action, Vector(*self.top_rates))
+        if self.commanded == "attitude" and self.layout.shuffle:
+            return controls.turned(command, self._view(readings))
+        return command
+
+    def remember(self, recall: RaceRecall, readings: RaceReadings, command: Vector) -> RaceRecall:
+        wanted = (
+            controls.thrust_of(self.commanded, self.drone, command) * self.drone.handling.thrust_to_weight
+        )
+        share = self.period / (self.period + self.drone.vehicle.lag_rising)
+        surplus = jnp.clip(self._felt(readings, recall) - recall.expected, -0.5, 0.5)
+        return recall | {
+            "velocity": readings.velocity,
+            "expected": recall.expected + (wanted - recall.expected) * share,
+            "surplus": recall.surplus + (surplus - recall.surplus) * (self.period / 0.5),
+        }
+
+    # Training.
+
+    def practice(self) -> Race:
+        coach = self.coach.with_plan(self.plan)
+        # A longer limit would only make the learner keep room for steps that are never flown.
+        seconds = math.ceil(coach.longest(self))
+        return dataclasses.replace(
+            self, coach=coach, coached=True, duration=min(self.duration, float(seconds))
+        )
+
+    def staged(self, progress: Scalar) -> Race:
+        return eqx.tree_at(lambda race: race.coach.progress, self, progress)
+
+    # Showing and comparing.
+
+    def baseline(self) -> PathRacer | None:
+        if (plan := self.plan) is None:
+            return None
+        loop = RateLoop(self.drone.vehicle, self.drone.handling, self.period, controls.BASELINE)
+        return PathRacer(
+            plan,
+            Geometric(loop, self.period, offboard=self.commanded == "rates"),
+            self.layout,
+            self.commanded,
+        )
+
+    def columns(self, state: RaceState, command: Vector) -> dict[str, Scalar]:
+        target = features.ahead(self.layout, state.scenery.gates, state.passed).position
+        usual = self.drone.columns(
+            state.drone, command if self.commanded == "motors" else state.drone.rotor_speeds, target
+        )
+        commands = dict(zip(controls.COLUMNS.get(self.commanded, ()), command, strict=False))
+        return usual | commands | {"speed_m_per_s": state.body.velocity.norm(), "gates_passed": state.passed}
+
+    def scene(self, state: RaceState, command: Vector) -> Scene:
+        course, gates = self.layout, state.scenery.gates
+        shapes = [
+            drawing.squares(gates, course.square)
+            if course.square
+            else drawing.spheres(gates.position, course.radius)
+        ]
+        if course.pole:
+            shapes.append(drawing.cylinders(state.scenery.poles))
+        body, *discs = self.drone.shapes(state.drone)
+        body = dataclasses.replace(body, heat=state.body.velocity.norm())
+        return Scene((*shapes, body, *discs), extent=rows(state.launch))

@@ -1,0 +1,1 @@
+"""Gates and poles: where they stand, how near a vehicle comes to them, and when it passes."""
