@@ -1,6 +1,6 @@
 """An entry for lsy_drone_racing that flies an exported `race` policy. It needs only NumPy and ONNX Runtime.
 
-Copy it into that project's `control` folder, with `policy.onnx` beside it, and set `control_mode = "attitude"`.
+Copy it and `policy.onnx` into that project's `control` folder, and set `control_mode = "attitude"`.
 """
 
 import functools

@@ -6,14 +6,16 @@ from helpers import array, make_config
 from jax.flatten_util import ravel_pytree
 from probes import Countdown, Endless, Mirror
 
+import airschool
 from airschool.compiling import compiler
 from airschool.core.random import Seed
 from airschool.core.vector import Vector
 from airschool.learners.ppo import advantages
+from airschool.nets.layers import MLP, Dense
 from airschool.nets.policy import Policy
 from airschool.rollout import episode as episodes
 from airschool.rollout import evaluation
-from airschool.rollout.adjoint import reward_gradient
+from airschool.rollout.adjoint import episode_gradient, reward_gradient
 from airschool.rollout.fleet import Slot, Transition, collect, empty_fleet
 
 
@@ -131,3 +133,40 @@ def test_the_gradient_through_the_physics_matches_finite_differences():
     for direction in np.random.default_rng(0).standard_normal((4, len(weights)), np.float32):
         difference = (program(weights + 1e-3 * direction)[0] - program(weights - 1e-3 * direction)[0]) / 2e-3
         assert float(difference) == pytest.approx(float(gradient @ direction), rel=0.02, abs=1e-3)
+
+
+class Dash(airschool.Task):
+    """Cover 1 m, at a speed that is the action. Only time is paid for, so no reward has a gradient."""
+
+    actions = airschool.Continuous([0.0], [4.0])
+    period, duration, differentiable = 0.02, 2.0, True
+
+    def reset(self, random):
+        return {"place": 0.0}
+
+    def step(self, state, command, random):
+        return {"place": state["place"] + command[0] * self.period}
+
+    def observation(self, readings, recall):
+        return jnp.ones(1)
+
+    def rewards(self, before, command, after):
+        return {"time": -self.period}
+
+    def endings(self, state):
+        return {"there": state["place"] >= 1.0}
+
+    def whereabouts(self, state):
+        return state["place"]
+
+
+def test_the_time_gain_gives_the_gradient_of_the_time_to_finish():
+    task, network = Dash(), MLP((), Dense(np.zeros((1, 1), np.float32), np.zeros(1, np.float32)))
+    seeds = Seed.drawn(np.random.default_rng(0), (2,))
+    fleet = jax.vmap(lambda seed: Slot(episodes.start(task, seed), (), jnp.asarray(False)))(seeds)
+    flown = jax.jit(lambda gain: episode_gradient(task, Policy(network, None), fleet, 1.0, 0.0, gain))
+    _, gradient, _, metrics = flown(1.0)
+    # The time is 1 / v, where v is 2 plus twice the output. The last step has no gradient yet.
+    assert gradient.head.bias[0] == pytest.approx(2 / 2**2, rel=0.1)
+    assert metrics["episodes"] == 2 and metrics["return"] == pytest.approx(-0.5, abs=0.021)
+    assert flown(0.0)[1].head.bias[0] == 0

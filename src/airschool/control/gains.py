@@ -27,3 +27,4 @@ class Gains(NamedTuple):
     yaw_trim: Scalar = 1.0  # of that, about the yaw axis
     least_lift: Scalar = 0.7  # of gravity, once it points the way that it should
     patience: Scalar = 0.4  # the most that the speed gain may be, times the lag of a late estimate
+    boldness: Scalar = 1.6  # the most spare thrust that it uses, in weights

@@ -45,7 +45,7 @@ class Geometric(Controller):
             speed_gain = jnp.minimum(speed_gain, gains.patience / (self.lag + FILTERS))
             error = error - readings.velocity * self.lag
         position_gain = speed_gain * gains.position
-        spare = vehicle.gravity * jnp.minimum(handling.thrust_to_weight - 1, 1.6)
+        spare = vehicle.gravity * jnp.minimum(handling.thrust_to_weight - 1, gains.boldness)
 
         # Approach no faster than the spare thrust can brake.
         approach = error * jnp.minimum(position_gain, jnp.sqrt(gains.braking * spare / error.norm()))

@@ -55,9 +55,7 @@ def described(
     elif (
         any(errors[name] is None for name in ("lag", "inertia_x", "inertia_y")) and "commands" in log.signals
     ):
-        notes.append(
-            "To determine the lag and the inertias, fly sharp jabs of throttle, roll and pitch, and log them fast."
-        )
+        notes.append("To determine the lag and the inertias, fly sharp jabs of throttle, roll and pitch.")
     if log.seconds < SHORT:
         notes.append(f"With under {SHORT:g} s of flight, the values may be off by several standard errors.")
     if top_speed:

@@ -61,8 +61,8 @@ def score(file: MultirotorFile, log: Log) -> dict[str, Any]:
     notes = [*log.notes, *filter(None, [log.too_slow])]
     if means["physics"]["body_rate"][2] > means["hold_still"]["body_rate"][2]:
         notes.append(
-            "Holding the body rate still predicts it better. That is usual on a real flight, where the motors "
-            "answer disturbances that no log shows. Use these errors to compare two files on one flight."
+            "Holding the body rate still predicts it better. That is usual on a real flight, where the "
+            "motors answer disturbances that no log shows. Compare two files by these errors."
         )
     return {
         "seconds": [round(steps * STEP, 2) for steps in STEPS],

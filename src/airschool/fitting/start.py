@@ -79,7 +79,7 @@ def starting_point(
         table["rotor"] = _rotors(log.plan, size)
         table["motor"]["thrust"] = [0.0, 0.0, thrust]
         notes.append(
-            "The rotors are listed clockwise from the front right. What is carried over is that of a usual vehicle."
+            "The rotors are listed clockwise from the front right. What is carried over is only usual."
         )
     if width is not None:
         _stretch(table["rotor"], size, width)
@@ -122,7 +122,7 @@ def _from_vehicle(
                 f"{vehicle.name} weighs {vehicle.mass:g} kg, so its rotors do not suit {mass:g} kg. Check "
                 "that --mass is in kg, or give --size M, the distance between opposite rotors."
             )
-        note = f"Given: the rotors of {vehicle.name}, with whatever its own file assumed, and {mass:g} kg. {_SCALING}"
+        note = f"Given: the rotors of {vehicle.name}, as its file has them, and {mass:g} kg. {_SCALING}"
         return MultirotorFile.parse(table, vehicle.name), [note]
     _check_size(mass, size)
     larger = size / (2 * float(vehicle.build().arm))

@@ -75,8 +75,8 @@ class Draft:
         except InputError as error:
             rotors = (f"({each.position[0]:.3g}, {each.position[1]:.3g}) {each.spin}" for each in file.rotor)
             raise InputError(
-                f"{error} In {source}, the rotors' x, y and spins are {', '.join(rotors)}. In MJCF, a spin is "
-                "the sign of the last number in `gear`."
+                f"{error} In {source}, the rotors' x, y and spins are {', '.join(rotors)}. In MJCF, a spin "
+                "is the sign of the last number in `gear`."
             ) from None
         return file
 

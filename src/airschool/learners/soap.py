@@ -61,7 +61,7 @@ class Soap(eqx.Module):
         gradients = [jnp.where(sound, _matrix(leaf) * scale, 0.0) for leaf in jax.tree.leaves(gradient)]
         usual = jnp.where(sound, 0.98 * usual + 0.02 * jnp.minimum(norm, 2 * usual), usual)
 
-        moments = [*map(_taken_in, state.moments, gradients)]
+        moments = [*map(_taken_in, state.moments, gradients, strict=True)]
         moments = jax.lax.cond(
             updates % REFRESH == 5, lambda all: [*map(_refreshed, all)], lambda all: all, moments
         )

@@ -107,7 +107,8 @@ class Log(NamedTuple):
             usual = [np.median(log.signals["commands"][log.usable]) for log in logs]
             if max(usual) > 1.25 * min(usual):
                 notes.append(
-                    f"Check that these logs are of one vehicle and load: their usual commands are {min(usual):.2f} to {max(usual):.2f}."
+                    "Check that these logs are of one vehicle and load: their usual commands are "
+                    f"{min(usual):.2f} to {max(usual):.2f}."
                 )
         usable = np.concatenate([log.usable for log in logs])
         ends = np.cumsum([len(log.usable) for log in logs]) - 1

@@ -139,8 +139,8 @@ class _Sweep:
 def _timed(task: Task, adjoint: Slot, earlier: Slot, now: Slot, cost: Scalar, gain: Scalar) -> Slot:
     """Being one step further along the same flight must be worth just what a step's time costs.
 
-    No reward's own gradient says so, and clipping and sudden events spoil it. So this nudges the gradient with
-    respect to the position, along the motion, by the share `gain` of what it lacks.
+    No reward's own gradient says so, and clipping and sudden events spoil it. So this nudges the gradient
+    with respect to the position, along the motion, by the share `gain` of what it lacks.
     """
     flow = jax.tree.map(jnp.subtract, *eqx.filter((now, earlier), is_real))
     worth = sum(

@@ -128,7 +128,7 @@ class Scenery(NamedTuple):
         return now if before is None else jax.tree.map(jnp.logical_or, before, now)
 
     def known(self, sighted: Sighted) -> tuple[Gates, Vector]:
-        """The gates and the poles' tops: each as it truly is once it has been seen, and until then roughly."""
+        """The gates and the poles' tops: each truly once it has been seen, and until then roughly."""
 
         def either[Part](seen: Bool[Array, " things"], true: Part, rough: Part) -> Part:
             return jax.tree.map(lambda exact, vague: jnp.where(seen, exact, vague), true, rough)

@@ -1,7 +1,7 @@
 """Gates and poles, and the clearance of a vehicle from them.
 
-A clearance is the gap in metres along the best of a few directions, so it is never more than the true gap. It is
-negative only on contact, or within millimetres of a corner.
+A clearance is the gap in metres along the best of a few directions, so it is never more than the true one.
+It is negative only on contact, or within millimetres of a corner.
 """
 
 import functools
@@ -70,7 +70,7 @@ class Gates(NamedTuple):
         def from_bar(across: Scalar, along: Scalar, axis: int) -> Scalar:
             """The nearer of the two bars that lie across this axis."""
             flat = [Vector(half.x, half[axis]) for half in halves]
-            apart = Vector(x, across - middle * jnp.sign(across))
+            apart = Vector(x, across - jnp.where(across < 0, -middle, middle))
             beside = _between_rectangles(apart, Vector(frame.thickness / 2, width), flat)
             return jnp.maximum(beside, abs(along) - frame.outside / 2 - reach[3 - axis])
 

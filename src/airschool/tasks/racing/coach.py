@@ -1,4 +1,4 @@
-"""What a racer is paid in practice. It first follows a guide, and then is paid for time and charged for risk."""
+"""What a racer is paid in practice. It first follows a guide, and then is charged for time and risk."""
 
 import dataclasses
 from typing import TYPE_CHECKING
@@ -28,11 +28,11 @@ SLOWER = 1.2  # than the plan, which the guide is
 class Coach(eqx.Module):
     """Crashes do not end a practice race, and near misses count as passes, so that both have a gradient."""
 
-    guided: float = setting(0.04, "Share of the training in which it follows the guide.", gt=0, le=1)
+    guided: float = setting(0.14, "Share of the training in which it follows the guide.", gt=0, le=1)
     first_caution: float = setting(
         3.0, "Time charged for coming too near, once it races.", "s/m", ge=0, le=1e5
     )
-    caution: float = setting(50.0, "The same at the end of training.", "s/m", ge=0, le=1e5)
+    caution: float = setting(60.0, "The same at the end of training.", "s/m", ge=0, le=1e5)
     softness: float = setting(0.01, "How near is too near, on a course with 2 m legs.", "m", gt=0, le=10)
     smoothness: float = setting(0.002, "Time charged for a change in the command.", "s", ge=0, le=1e3)
     first_fade: float = setting(0.06, "Share of the gradient that each step loses at first.", ge=0, le=1)
@@ -50,7 +50,7 @@ class Coach(eqx.Module):
     def eased(self, free: Body, stopped: Body) -> Body:
         """The body as the floor has `stopped` it, with a gradient as if it were `free`.
 
-        While it is guided that gradient also fades, since a beginner's flight is too wild to look far through.
+        While it is guided that gradient also fades, as a beginner's flight is too wild to look through.
         """
         kept = 1 - self.first_fade * jnp.maximum(1 - self.progress / (1.6 * self.guided), 0.0)
         return jax.tree.map(
@@ -82,7 +82,7 @@ class Coach(eqx.Module):
         )
         softness = self.softness * scale**0.5
 
-        def shortfall(margin: Scalar) -> Scalar:
+        def shortfall(margin: jax.Array) -> jax.Array:
             return softness * jax.nn.softplus(-margin / softness)
 
         change = (command - jax.lax.stop_gradient(before.drone.last_command)) / controls.ranges(
@@ -91,15 +91,16 @@ class Coach(eqx.Module):
         terms = {
             "time": -race.period * racing,
             "guide": -race.period * astray * jnp.maximum(2 * (1 - racing), 1.0 * overdue),
-            "risk": -caution * verdict.clearances.map(shortfall).sum(),
-            "miss": -caution * verdict.margins.map(shortfall).sum(),
+            "risk": -caution * shortfall(verdict.clearances).sum(),
+            "miss": -caution * shortfall(verdict.margins).sum(),
             "jitter": -self.smoothness * change.dot(change),
         }
         if race.layout.stop:
             terms["stop"] = (
                 -race.period * 4 * self._overshoot(race, after) * (before.passed >= race.layout.length)
             )
-        return terms
+        # In these units the gradient is as steep on a large course as on a small one.
+        return {name: term * max(scale, 1.0) ** 2 for name, term in terms.items()}
 
     def _overshoot(self, race: "Race", state: RaceState) -> Scalar:
         """By how much hard braking would miss the stop, once it is time to brake."""
@@ -117,7 +118,7 @@ class Coach(eqx.Module):
         )
 
     def _guide(self, race: "Race", state: RaceState) -> tuple[Vector, Scalar]:
-        """Where the guide is, which starts each leg when the racer does; and how long it takes over this leg."""
+        """Where the guide is, and how long it takes over this leg. It starts each leg with the racer."""
         course, leg = race.layout, jnp.minimum(state.passed, race.legs - 1)
         last, next_ = (ahead(course, state.scenery.gates, leg - back) for back in (1, 0))
         if self.plan is None:

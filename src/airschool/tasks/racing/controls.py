@@ -23,7 +23,7 @@ Control = Literal["motors", "rates", "attitude"]
 
 MOST_TILT, MOST_YAW = math.pi / 2, 1.0  # rad
 GAINS = Gains(yaw=0.4, yaw_share=0.3)
-BASELINE = Gains(tilt=0.3, tilt_limit=10.0, speed=0.5)
+BASELINE = Gains(rate=1.5, tilt=0.5, tilt_limit=10.0, speed=0.42, boldness=20.0)
 REACH = 3.0  # the argument of the hyperbolic tangent for an action of 1
 MEANINGS: dict[Control, str] = {
     "rates": "the thrust as a share of full, from 0 to 1; then the body rates about x, y and z, in rad/s.",
@@ -73,18 +73,18 @@ def inner_loop(control: Control, drone: Drone, top_rates: Vector) -> InnerLoop |
     turns = math.ceil(drone.period / PERIOD - 1e-6)
     step = drone.period / turns
 
+    def by_attitude(setpoint: Vector) -> Callable[[MultirotorState], Vector]:
+        wanted = Quaternion.from_euler_angles(*setpoint[:3])
+        return lambda now: mellinger.motors(drone.vehicle, now, wanted, setpoint[3], step)
+
+    def by_rates(setpoint: Vector) -> Callable[[MultirotorState], Vector]:
+        # With this delay, even motors that have no lag do not overshoot.
+        loop = RateLoop(drone.vehicle, drone.handling, 1.5 * step, GAINS)
+        lift, rates = loop.lift(setpoint[0]), setpoint[1:].map(jnp.clip, -top_rates, top_rates)
+        return lambda now: loop.command(lift, rates - now.body.body_rate, now.rotor_speeds)
+
     def fly(motion: MultirotorState, setpoint: Vector, physics: Physics) -> MultirotorState:
-        motors: Callable[[MultirotorState], Vector]
-        if control == "attitude":
-            wanted = Quaternion.from_euler_angles(*setpoint[:3])
-            motors = lambda now: mellinger.motors(drone.vehicle, now, wanted, setpoint[3], step)  # noqa: E731
-        else:
-            # With this delay, even motors that have no lag do not overshoot.
-            loop = RateLoop(drone.vehicle, drone.handling, 1.5 * step, GAINS)
-            rates = setpoint[1:].map(jnp.clip, -top_rates, top_rates)
-            motors = lambda now: loop.command(
-                loop.lift(setpoint[0]), rates - now.body.body_rate, now.rotor_speeds
-            )
+        motors = by_attitude(setpoint) if control == "attitude" else by_rates(setpoint)
 
         @jax.checkpoint
         def turn(now: MultirotorState, _: None) -> tuple[MultirotorState, None]:

@@ -13,6 +13,9 @@ from airschool.worlds.course import RaceCourse
 from airschool.worlds.layout import Arrangement
 from airschool.worlds.obstacles import Gates, least, picked
 
+SOON = 0.15  # s
+FAR = 1e3  # m, which puts a thing last among the nearest
+
 
 def gate_weights(course: RaceCourse, passed: Array) -> Float[Array, " gates"]:
     """They pick the gate that follows this many passes. Past the end there is none."""
@@ -100,37 +103,48 @@ def of_known_course(course: RaceCourse, readings: RaceReadings) -> dict[str, Vec
 
 def of_surroundings(course: RaceCourse, readings: RaceReadings, view: Quaternion) -> dict[str, Vector]:
     """In a course that is new each time: the other gate and the two poles that it is about to be nearest."""
-    gates, leg = Gates(readings.gate_positions, readings.gate_quaternions), usual_leg(course)
-    soon = readings.position + readings.velocity * 0.15
+    gates, unit = Gates(readings.gate_positions, readings.gate_quaternions), usual_leg(course) / 3
+    position, soon = readings.position, readings.position + readings.velocity * SOON
+    velocity = view.to_body(readings.velocity)[:2]
+    to_gate = view.to_body(next_gate(course, readings).position - position)[:2]
 
     def closeness(offset: Vector) -> Scalar:
-        return 1 / (1 + offset.dot(offset) * (3 / leg) ** 2) ** 1.5
+        return (1 + offset.dot(offset) / unit**2) ** -1.5
 
-    target = gate_weights(course, readings.next_gate)
-    other = picked(gates, least((gates.position - soon).norm() + 1e3 * target))
-    offset = view.to_body(other.position - readings.position)
+    def in_the_way(offset: Vector, way: Vector, width: float) -> Vector:
+        """A push to the side on which it would pass something, if that is near this way ahead."""
+        length = way.norm(0.2 * unit)
+        along, aside = offset.dot(way) / length, (offset.x * way.y - offset.y * way.x) / length
+        strength = jnp.tanh(aside / (0.15 * width)) / (1 + (aside / width) ** 2) ** 2
+        strength *= jnp.clip(along / width + 0.5, 0.0, 1.0) / (1 + (along / length) ** 4)
+        return Vector(-way.y, way.x) * (2 * strength / length)
+
+    other = picked(
+        gates, least((gates.position - soon).norm() + FAR * gate_weights(course, readings.next_gate))
+    )
+    offset, within = view.to_body(other.position - position), other.local(position)
     x, y, _ = view.to_body(other.quaternion.axes()[0])
-    near, within = closeness(offset), other.local(readings.position)
+    # Each of these is the same whichever way the gate faces.
+    side = jnp.tanh(within.x / (0.15 * unit))
+    shape = Vector(*offset * (3 / unit), 2.0, 2 * side * x, 2 * side * y, 2 * (x * x - y * y), 4 * x * y)
     seen = {
-        "other_gate": Vector(
-            *offset * (9 / leg),
-            2.0,
-            2 * x,
-            2 * y,
-            *within[:2] * (9 / leg),
-            9 * within.x * x,
-            9 * within.x * y,
-        )
-        * near,
+        "other_gate": shape * closeness(offset),
+        "gate_in_the_way": Vector(
+            *in_the_way(offset[:2], to_gate, 0.8 * unit),
+            *in_the_way(offset[:2], velocity * (3 * SOON), 0.8 * unit),
+        ),
         "progress": Vector(
             *(1.0 * (readings.next_gate == place) for place in (0, course.length - 1)),
-            jnp.tanh(readings.position.z * 4 / leg),
+            jnp.tanh(position.z / unit),
         ),
     }
     distances = (readings.pole_positions - soon)[:2].norm() if course.pole else jnp.zeros(0)
     for rank in range(min(2, len(course.pole))):
         weights = least(distances)
-        offset = view.to_body(picked(readings.pole_positions, weights) - readings.position)[:2]
-        seen[f"pole_{rank + 1}"] = Vector(*offset * (12 / leg), 2.0) * closeness(offset)
-        distances = distances + 1e3 * weights
+        offset = view.to_body(picked(readings.pole_positions, weights) - position)[:2]
+        seen[f"pole_{rank + 1}"] = Vector(
+            *Vector(*offset * (4 / unit), 2.0) * closeness(offset),
+            *in_the_way(offset, velocity * (3 * SOON), 0.4 * unit),
+        )
+        distances = distances + FAR * weights
     return seen

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array, Float, Int
 
-from airschool.core.arrays import Flag, Scalar
+from airschool.core.arrays import Flag
+from airschool.core.trees import select
 from airschool.core.vector import Vector
 from airschool.tasks.racing.features import ahead
 from airschool.tasks.racing.records import RaceState
@@ -27,8 +27,8 @@ class Verdict(NamedTuple):
     passes: Flag
     missed: Flag  # whether a lenient pass would not have counted
     struck: Int[Array, ""]  # a place among `hazards`, or -1
-    clearances: Vector  # m from the nearest things
-    margins: Vector  # m by which it makes a pass or a stop
+    clearances: Float[Array, " hazards"]  # m
+    margins: Float[Array, " margins"]  # m by which it makes a pass or a stop
 
 
 def hazards(course: RaceCourse) -> list[str]:
@@ -56,28 +56,27 @@ def judged(
         3 * jnp.maximum(end.z - low.z, on_pad),
         jnp.minimum((high - end).min(), (end - low)[:2].min()),
     ]
-    places: list[Scalar] = [0, 1]
     target = ahead(course, before.scenery.gates, before.passed)
     if frame := course.square:
-        weights = least((before.scenery.gates.position - end).norm())
-        nearest = picked(before.scenery.gates, weights)
-        forwards, backwards, off_centre = nearest.crossing(start, end)
+        gates = before.scenery.gates
+        forwards, backwards, off_centre = gates.crossing(start, end)
         # A fast step could otherwise jump through a bar.
         through_bar = (
             (forwards | backwards) & (off_centre > frame.opening / 2) & (off_centre < frame.outside / 2)
         )
-        clearance = nearest.clearance(hull, frame)
-        clearances.append(jnp.where(through_bar, jnp.minimum(clearance, -1e-4), clearance))
-        places.append(2 + jnp.sum(weights * np.arange(len(course.gate))))
+        gaps = gates.clearance(hull, frame)
+        clearances.append(jnp.where(through_bar, jnp.minimum(gaps, -1e-4), gaps))
         forwards, _, off_centre = target.crossing(start, end)
         passes = forwards & (off_centre < (frame.outside * 0.9 if lenient else frame.opening / 2))
         missed = passes & (off_centre >= frame.opening / 2)
         margin = jnp.where(passes, frame.opening / 2 - size[2] - off_centre, FAR)
+        # It may turn back in the gate that it has just passed, or be about to turn short of the next.
+        last = ahead(course, gates, before.passed - 1)
+        nearer = (before.passed > 0) & ((last.position - end).norm() < (target.position - end).norm())
+        nearest = select(nearer, last, target)
         depth, facing = nearest.local(end), nearest.quaternion.axes()[0]
         turns = (before.body.velocity.dot(facing) > 0) & (after.body.velocity.dot(facing) <= 0)
-        due = weights * ((np.arange(len(course.gate)) - before.passed + 1) % len(course.gate) <= 1)
-        turns &= (due.sum() > 0) & (abs(depth).max() < frame.opening / 2)
-        margins = [margin, jnp.where(turns, depth.x - DEPTH, FAR)]
+        margins = [margin, jnp.where(turns & (abs(depth).max() < frame.opening / 2), depth.x - DEPTH, FAR)]
     else:
         assert course.radius
         closest, share = nearest_on_step(start, end, target.position - start)
@@ -89,16 +88,12 @@ def judged(
         weights = least((before.scenery.poles.top - end)[:2].norm() - before.scenery.poles.radius)
         pole = picked(before.scenery.poles, weights)
         closest, _ = nearest_on_step(across - step, across, (pole.top - start)[:2])
-        clearances.append(pole.clearance(hull._replace(centre=closest)))
-        places.append(
-            len(hazards(course)) - len(course.pole) + jnp.sum(weights * np.arange(len(course.pole)))
-        )
+        clearances.append(pole.clearance(hull._replace(centre=closest)) + FAR * (1 - weights))
     if course.stop:
         stopping, radius = before.passed >= course.length, course.radius or STOP_RADIUS
         stopped = ((end - Vector(*course.stop)).norm() < radius) & (after.body.velocity.norm() < STOPPED)
         passes, missed = jnp.where(stopping, stopped, passes), missed & ~stopping
         margins = [jnp.where(stopping, FAR, margin) for margin in margins]
-    struck = jnp.asarray(-1)
-    for clearance, place in zip(clearances, places, strict=True):
-        struck = jnp.where(clearance <= 0, jnp.int32(place), struck)
-    return Verdict(passes, missed, struck, Vector(*clearances), Vector(*margins))
+    each = jnp.hstack(clearances)
+    struck = jnp.where(each.min() <= 0, jnp.argmin(each), -1)
+    return Verdict(passes, missed, struck, each, jnp.stack(margins))

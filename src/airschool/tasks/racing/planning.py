@@ -1,12 +1,13 @@
 """A first guess at a course: the minimum-snap path whose waypoints and times suit the vehicle best.
 
 The path is a polynomial of degree 7 between each two waypoints, as in Mellinger and Kumar (2011). Besides the
-gates, each leg has a free waypoint. Many paths are improved side by side, since they may round a pole either way.
+gates, each leg has a free waypoint. Many paths are improved side by side, as a pole has two ways round.
 """
 
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +27,6 @@ SAMPLES = 12  # in each piece
 ROWS = 32  # in each leg of a finished plan
 PATHS, ROUNDS, UPDATES = 24, 3, 120
 THRUST_SHARE = 0.85  # of full thrust, that a plan may use
-MARGIN = 0.03  # m from a gate's frame
 
 # The derivatives 0 to 7 of each power of time, at the two ends of a piece that lasts 1.
 _FACTORS = np.array([[math.perm(power, order) for power in range(8)] for order in range(8)], float)
@@ -42,6 +42,18 @@ class Ability(NamedTuple):
     drag: float  # 1/s
     gravity: float  # m/s²
     tilt_rate: float  # rad/s
+
+
+class Care(NamedTuple):
+    """How far a plan keeps from trouble."""
+
+    margin: float  # from anything, in widths of the hull
+    squareness: float  # the least cosine of the angle at which it enters a gate
+    weight: float  # of falling short of those
+
+
+BOLD = Care(0.21, 0.5, 1.0)  # It only has to pick the way round each thing, for a learner to improve on.
+CAREFUL = Care(0.7, 0.9, 6.0)  # It has to be flown as it is.
 
 
 class Plan(NamedTuple):
@@ -65,7 +77,7 @@ class _Guess(NamedTuple):
 
 
 @functools.lru_cache(maxsize=16)
-def planned(course: RaceCourse, hull: tuple[float, float, float], ability: Ability) -> Plan:
+def planned(course: RaceCourse, hull: tuple[float, float, float], ability: Ability, care: Care) -> Plan:
     legs = len(course.points) - 1
     lengths = np.linalg.norm(np.diff(course.points, axis=0), axis=1)
     times = np.log(np.sqrt(lengths / (ability.acceleration - ability.gravity)) * 0.7 + 0.1)
@@ -74,9 +86,9 @@ def planned(course: RaceCourse, hull: tuple[float, float, float], ability: Abili
     paths = PATHS if course.pole or course.square else 1
     vias = generator.normal(0, 0.35, (paths, legs, 3)) * [1, 1, 0.3] * (np.arange(paths) > 0)[:, None, None]
     guess = _Guess(np.float32(vias), np.float32(np.tile(times[:, None], (paths, 1, 2))))
-    improved = compiler.jit(functools.partial(_improved, course, hull), "less")
+    improved = compiler.jit(_improver(course, hull), "less")
     for _ in range(ROUNDS):
-        guess, costs, plans = jax.device_get(improved(ability, guess))
+        guess, costs, plans = jax.device_get(improved(ability, care, guess))
         order = np.argsort(costs)
         best = jax.tree.map(lambda part, order=order: part[order[0]], plans)
         # The worse half start again from one of the best, with one leg tried another way.
@@ -87,10 +99,16 @@ def planned(course: RaceCourse, hull: tuple[float, float, float], ability: Abili
     return best
 
 
+@functools.lru_cache(maxsize=16)
+def _improver(course: RaceCourse, hull: tuple[float, float, float]) -> Callable[..., Any]:
+    """The same function each time, so that it is compiled once."""
+    return functools.partial(_improved, course, hull)
+
+
 def _improved(
-    course: RaceCourse, hull: tuple[float, float, float], ability: Ability, guess: _Guess
+    course: RaceCourse, hull: tuple[float, float, float], ability: Ability, care: Care, guess: _Guess
 ) -> tuple[_Guess, Float[Array, " paths"], Plan]:
-    cost = jax.vmap(jax.value_and_grad(lambda each: _cost(course, hull, ability, each), has_aux=True))
+    cost = jax.vmap(jax.value_and_grad(lambda each: _cost(course, hull, ability, care, each), has_aux=True))
     adam = optax.adam(optax.cosine_decay_schedule(0.05, UPDATES), b1=0.8, b2=0.9)
 
     def update(now: tuple[_Guess, optax.OptState], _: None) -> tuple[tuple[_Guess, optax.OptState], tuple]:
@@ -145,7 +163,7 @@ def _basis(shares: Float[AnyArray, "*samples"]) -> Float[Array, "*samples 4 8"]:
 
 
 def _cost(
-    course: RaceCourse, size: tuple[float, float, float], ability: Ability, guess: _Guess
+    course: RaceCourse, size: tuple[float, float, float], ability: Ability, care: Care, guess: _Guess
 ) -> tuple[Scalar, Float[Array, " legs"]]:
     """Its time, with steep charges for asking too much and for coming near anything. Also its clearances."""
     ends, durations = _ends(course, guess)
@@ -167,28 +185,31 @@ def _cost(
 
     # It may be tilted any way, so its hull is taken as nearly a cube.
     hull = Hull.of(position.map(lambda part: part[..., None]), LEVEL, (size[0], size[1], max(size[:2]) * 0.7))
+    margin = care.margin * size[0]
     written, (low, high) = Arrangement.written(course), course.bounds
     airborne = jnp.minimum((position - Vector(*course.start)).norm() / 4, size[0])
     clearance = (
-        jnp.minimum((position - Vector(*low)).min() - airborne, (Vector(*high) - position).min()) + MARGIN
+        jnp.minimum((position - Vector(*low)).min() - airborne, (Vector(*high) - position).min()) + margin
     )
-    shortfall = jnp.maximum(MARGIN - clearance, 0.0)
+    shortfall = jnp.maximum(margin - clearance, 0.0)
     if course.pole:
         gaps = written.poles.clearance(hull)
         clearance = jnp.minimum(clearance, gaps.min(axis=-1))
-        shortfall += jnp.maximum(MARGIN + max(course.scatter.pole[:2]) - gaps, 0.0).sum(axis=-1)
+        shortfall += jnp.maximum(margin + max(course.scatter.pole[:2]) - gaps, 0.0).sum(axis=-1)
     if frame := course.square:
         gaps = written.framed.clearance(hull, frame)
         clearance = jnp.minimum(clearance, gaps.min(axis=-1))
-        shortfall += jnp.maximum(MARGIN - gaps, 0.0).sum(axis=-1)
+        shortfall += jnp.maximum(margin - gaps, 0.0).sum(axis=-1)
         # Each gate is crossed forwards, at over half the speed.
         yaws = written.turns.z[np.arange(course.length) % len(course.gate)]
         passing = velocity.map(lambda part: part[1 : 2 * course.length : 2, -1])
         forwards = passing.x * np.cos(yaws) + passing.y * np.sin(yaws)
         charge = charge.at[1 : 2 * course.length : 2, -1].add(
-            10 * jnp.maximum(0.3 + 0.5 * passing.norm(0.1) - forwards, 0.0)
+            10
+            * care.weight
+            * jnp.maximum(0.6 * (1 - care.squareness) + care.squareness * passing.norm(0.1) - forwards, 0.0)
         )
-    charge += shortfall * (4 / size[0])
+    charge += shortfall * (4 * care.weight / size[0])
     least = clearance.reshape(-1, 2 * SAMPLES).min(axis=1)
     return durations.sum() + (charge.mean(axis=1) * jax.lax.stop_gradient(durations.mean())).sum() * 2, least
 

@@ -29,9 +29,9 @@ from airschool.tasks.racing import controls, features, judge
 from airschool.tasks.racing.baseline import PathRacer
 from airschool.tasks.racing.coach import Coach
 from airschool.tasks.racing.controls import Control
-from airschool.tasks.racing.planning import Ability, Plan, planned
+from airschool.tasks.racing.planning import BOLD, CAREFUL, Ability, Care, Plan, planned
+from airschool.tasks.racing.recipes import RECIPES
 from airschool.tasks.racing.records import RaceReadings, RaceRecall, RaceState
-from airschool.tasks.recipes import recipe
 from airschool.tasks.task import Recipes, Task
 from airschool.vehicles.body import Body
 from airschool.vehicles.variation import Randomisation
@@ -93,28 +93,7 @@ class Race(Task):
             for label in ("position (m)", "attitude (rad)", "motor command (of top speed)")
         },
     }
-    recipes: ClassVar[Recipes] = {
-        "bptt": recipe(
-            iterations=6000,
-            envs=32,
-            whole_episodes=True,
-            optimiser="soap",
-            learning_rate=0.006,
-            fade=1.0,
-            slope_limit=300.0,
-            time_gain=0.3,
-            retry=0.35,
-        )
-        | {"network.widths": (64, 64)},
-        # Another simulator's motors and loop are never quite ours, so it practises on a wider range.
-        "bptt+attitude": {
-            "practice.randomise.lag": 0.1,
-            "practice.randomise.inertia": 0.12,
-            "practice.randomise.drag": 0.1,
-        },
-        "ppo": recipe(iterations=2000, envs=384, horizon=64, epochs=2, minibatches=12)
-        | {"network.widths": (64, 64)},
-    }
+    recipes: ClassVar[Recipes] = RECIPES
 
     def __post_init__(self) -> None:
         self.layout = courses.read(self.course)[0]
@@ -124,10 +103,11 @@ class Race(Task):
             self.actions = controls.actions(self.commanded, self.drone)
 
     def implied(self, asked: Mapping[str, Any]) -> dict[str, Any]:
-        course, settings = courses.read(str(asked.get("task.course", self.course)))
+        name = str(asked.get("task.course", self.course))
+        course, settings = courses.read(name)
         if "task.course" in settings:
             raise InputError("A course file cannot name another course. Take `course` out of its [task].")
-        return settings | ({"vehicle": course.vehicle} if course.vehicle else {})
+        return {"task.course": name} | settings | ({"vehicle": course.vehicle} if course.vehicle else {})
 
     @property
     def period(self) -> float:  # type: ignore[override]
@@ -142,8 +122,7 @@ class Race(Task):
     def legs(self) -> int:
         return self.layout.length + bool(self.layout.stop)
 
-    @property
-    def plan(self) -> Plan | None:
+    def plan(self, care: Care) -> Plan | None:
         """A course that is new in each episode has none."""
         if self.layout.shuffle:
             return None
@@ -154,7 +133,7 @@ class Race(Task):
             vehicle.gravity,
             4.0 if self.commanded == "attitude" else 0.6 * min(self.top_rates[:2]),
         )
-        return planned(self.layout, self.hull, Ability(*(float(f"{each:.3g}") for each in numbers)))
+        return planned(self.layout, self.hull, Ability(*(float(f"{each:.3g}") for each in numbers)), care)
 
     def check(self) -> None:
         if self.commanded == "attitude" and (
@@ -168,12 +147,12 @@ class Race(Task):
                 f"The vehicle is {min(self.hull[:2]):g} m wide, and the gates of {self.course} open only "
                 f"{frame.opening:g} m. Raise `frame.opening`, or choose a smaller vehicle."
             )
-        if (plan := self.plan) is None:
+        if (plan := self.plan(CAREFUL)) is None:
             return
         if plan.clearance.min() < -0.01:
             raise InputError(
-                f"No way was found to fly leg {plan.clearance.argmin() + 1} of {self.course} without touching "
-                "something. Move whatever blocks its ends, or widen the bounds."
+                f"No way was found to fly leg {plan.clearance.argmin() + 1} of {self.course} without "
+                "touching something. Move whatever blocks its ends, or widen the bounds."
             )
         if not plan.durations.sum() < self.duration:
             raise InputError(
@@ -338,7 +317,7 @@ class Race(Task):
     # Training.
 
     def practice(self) -> Race:
-        coach = self.coach.with_plan(self.plan)
+        coach = self.coach.with_plan(self.plan(BOLD))
         # A longer limit would only make the learner keep room for steps that are never flown.
         seconds = math.ceil(coach.longest(self))
         return dataclasses.replace(
@@ -351,7 +330,7 @@ class Race(Task):
     # Showing and comparing.
 
     def baseline(self) -> PathRacer | None:
-        if (plan := self.plan) is None:
+        if (plan := self.plan(CAREFUL)) is None:
             return None
         loop = RateLoop(self.drone.vehicle, self.drone.handling, self.period, controls.BASELINE)
         return PathRacer(
