@@ -35,7 +35,9 @@ def test_a_users_hexacopter_needs_no_tuning(tmp_path):
     assert min(result["policy"]["success_rate"], result["baseline"]["success_rate"]) >= 0.91
 
 
-@pytest.mark.parametrize("preset", [name for name in MULTIROTORS if name != "phantom"])  # It has no lag.
+@pytest.mark.parametrize(
+    "preset", [name for name in MULTIROTORS if name not in ("phantom", "racer-split-s")]
+)  # They have no lag.
 def test_a_rate_step_does_not_ring(preset):
     task = make_config(vehicle=preset).task
     vehicle, loop = task.vehicle, task.drone.rate_loop()

@@ -12,6 +12,7 @@ from airschool.control import mellinger
 from airschool.core.random import Random, Seed
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import UP, ZERO, Vector
+from airschool.learners.optimiser import Adam
 from airschool.learners.retries import KEPT, Retries
 from airschool.learners.soap import Soap
 from airschool.pictures.charts import COLOURS
@@ -120,19 +121,24 @@ def test_a_course_that_cannot_be_flown_is_refused(text, settings, cause, tmp_pat
         make_config("race", course_file(tmp_path, text) | settings).check()
 
 
-def test_soap_descends_a_skewed_bowl_that_defeats_steps_along_the_axes():
+def test_soap_fits_correlated_inputs_far_better_than_adam():
     generator = np.random.default_rng(0)
-    skew = np.float32(np.linalg.qr(generator.normal(size=(6, 6)))[0] * np.geomspace(1, 0.003, 6)).T
+    skew = np.linalg.qr(generator.normal(size=(6, 6)))[0] * np.geomspace(1, 0.03, 6)
+    batches = np.float32(generator.normal(size=(500, 8, 6)) @ skew.T)
     first = {"weights": np.float32(generator.normal(size=(6, 3)))}
 
-    def update(now, rate):
-        gradient = jax.grad(lambda each: jnp.sum((skew @ each["weights"]) ** 2))(now[0])
-        return Soap().descend(now[0], gradient, now[1], rate), None
+    def error(optimiser):
+        def update(now, given):
+            batch, rate = given
+            gradient = jax.grad(lambda each: jnp.sum((batch @ each["weights"]) ** 2))(now[0])
+            return optimiser.descend(now[0], gradient, now[1], rate), None
 
-    (last, _), _ = jax.lax.scan(
-        update, (first, Soap().init(first)), np.linspace(0.08, 0, 500, dtype=np.float32)
-    )
-    assert abs(last["weights"]).max() < 0.15 < 1 < abs(first["weights"]).max()
+        rates = np.linspace(0.04, 0, 500, dtype=np.float32)
+        return abs(
+            jax.lax.scan(update, (first, optimiser.init(first)), (batches, rates))[0][0]["weights"]
+        ).max()
+
+    assert error(Soap()) < error(Adam()) / 3
     unmoved, _ = Soap().descend(first, {"weights": first["weights"] * np.nan}, Soap().init(first), 0.1)
     assert (unmoved["weights"] == first["weights"]).all()
 
@@ -153,7 +159,7 @@ def test_the_manuals_course_is_learned_and_beats_the_baseline(tmp_path, visit):
         "learner.iterations": 700,
         "practice.coach.guided": 0.3,
     }
-    run = airschool.train("race", settings=settings, out=tmp_path / "run")
+    airschool.train("race", settings=settings, out=tmp_path / "run")
     (tmp_path / "course.toml").unlink()  # The run has its own copy.
     scores = airschool.load(tmp_path / "run").evaluate(episodes=200)
     assert scores["policy"]["success_rate"] > 0.9 and scores["baseline"]["success_rate"] > 0.9

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from airschool.core.arrays import Flag, Scalar
 from airschool.core.settings import derived, setting
 from airschool.core.vector import UP, Vector
 from airschool.tasks.racing import controls
 from airschool.tasks.racing.features import ahead, usual_leg
-from airschool.tasks.racing.judge import STOP_RADIUS, Verdict
+from airschool.tasks.racing.judge import STOP_RADIUS, Verdict, hazards
 from airschool.tasks.racing.planning import Plan
 from airschool.tasks.racing.records import RaceState
 from airschool.vehicles.body import Body
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from airschool.tasks.racing.task import Race
 
 PATIENCE = 0.8  # s past a leg's planned time, at which a practice race is given up
+BEHIND = -0.1  # the cosine of the angle from a gate's axis
 SLOWER = 1.2  # than the plan, which the guide is
 
 
@@ -34,6 +36,7 @@ class Coach(eqx.Module):
     )
     caution: float = setting(60.0, "The same at the end of training.", "s/m", ge=0, le=1e5)
     softness: float = setting(0.01, "How near is too near, on a course with 2 m legs.", "m", gt=0, le=10)
+    berth: float = setting(0.0, "Further room that it keeps from poles.", "m", ge=0, le=10)
     smoothness: float = setting(0.002, "Time charged for a change in the command.", "s", ge=0, le=1e3)
     first_fade: float = setting(0.06, "Share of the gradient that each step loses at first.", ge=0, le=1)
     plan: Plan | None = derived()
@@ -88,10 +91,11 @@ class Coach(eqx.Module):
         change = (command - jax.lax.stop_gradient(before.drone.last_command)) / controls.ranges(
             race.commanded, race.drone, Vector(*race.top_rates)
         )
+        poles = np.array([name.startswith("hit_pole") for name in hazards(race.layout)])
         terms = {
             "time": -race.period * racing,
             "guide": -race.period * astray * jnp.maximum(2 * (1 - racing), 1.0 * overdue),
-            "risk": -caution * shortfall(verdict.clearances).sum(),
+            "risk": -caution * shortfall(verdict.clearances - self.berth * poles).sum(),
             "miss": -caution * shortfall(verdict.margins).sum(),
             "jitter": -self.smoothness * change.dot(change),
         }
@@ -138,7 +142,10 @@ class Coach(eqx.Module):
         leg = next_.position - start
         onward = leaving.dot(leg) / leg.norm()
         duration = leg.norm() / cruise + 0.3 * jnp.maximum(1 - onward, 1.5 * first)
-        leaving = leaving * (cruise * (0.7 + 0.3 * onward) * (1 - first)) + UP * (0.3 * cruise * first)
+        # For a gate that lies behind, it backs out of the last one, and so keeps clear of its frame.
+        leaving = leaving * (cruise * jnp.where(onward > BEHIND, 0.9, -0.8) * (1 - first)) + UP * (
+            0.3 * cruise * first
+        )
         share = jnp.minimum(state.leg_time / duration, 1.0)
         rest = 1 - share
         position = start + leg * (share**2 * (3 - 2 * share))

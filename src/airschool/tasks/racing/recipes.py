@@ -21,11 +21,12 @@ RECIPES: Recipes = {
     # Another simulator's motors and loop are never quite ours, so it practises on a wider range.
     "bptt+attitude": recipe(learning_rate=0.006, slope_limit=150.0)
     | {"practice.randomise.lag": 0.1, "practice.randomise.inertia": 0.12, "practice.randomise.drag": 0.1},
-    "bptt+lsy": recipe(iterations=6000, envs=32)
-    | {"practice.coach.guided": 0.04, "practice.coach.caution": 40.0},
-    "bptt+lsy-shuffled": recipe(iterations=5000, envs=32, retry=0.2, slope_limit=60.0)
+    # Their simulator can report a touch 7 cm from a pole when the racer is steeply tilted.
+    "bptt+lsy": recipe(iterations=4500, envs=32)
+    | {"practice.coach.guided": 0.05, "practice.coach.caution": 40.0, "practice.coach.berth": 0.04},
+    "bptt+lsy-shuffled": recipe(iterations=4000, envs=24, retry=0.2, slope_limit=60.0)
     | {
-        "practice.coach.guided": 0.04,
+        "practice.coach.guided": 0.1,
         "practice.coach.first_caution": 5.0,
         "practice.coach.caution": 14.0,
         "practice.coach.softness": 0.025,
