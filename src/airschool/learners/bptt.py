@@ -114,8 +114,8 @@ class BPTT(Learner):
         fleet = jax.vmap(
             lambda origin, seed: Slot(start(task, origin)._replace(seed=seed), memory, jnp.asarray(False))
         )(origins, seeds)
-        succeeded, *found = episode_gradient(
+        succeeded, gradient, features, metrics = episode_gradient(
             task, state.policy, fleet, self.gradient_decay, self.gradient_limit, self.time_gain or None
         )
         retries = state.retries and state.retries.with_failures(origins, ~(succeeded | again))
-        return state._replace(fleet=fleet, retries=retries), *found
+        return state._replace(fleet=fleet, retries=retries), gradient, features, metrics

@@ -16,7 +16,7 @@ FEWEST = 32  # of those, before any is flown again
 
 class Retries(NamedTuple):
     seeds: Seed  # a ring of `KEPT`
-    count: Int[AnyArray, ""]  # failures so far
+    failures: Int[AnyArray, ""]  # so far
 
     @staticmethod
     def none() -> Retries:
@@ -24,12 +24,12 @@ class Retries(NamedTuple):
 
     def among(self, fresh: Seed, share: float) -> tuple[Seed, Bool[Array, " envs"]]:
         """A batch of seeds, with this share of them replaced by failed ones; and which those are."""
-        size = len(fresh.low)
-        places = jax.vmap(lambda seed: Random(seed, 1).integer(jnp.clip(self.count, 1, KEPT)))(fresh)
-        again = (np.arange(size) < share * size) & (self.count >= FEWEST)
+        size = np.size(fresh.low)
+        places = jax.vmap(lambda seed: Random(seed, 1).integer(jnp.clip(self.failures, 1, KEPT)))(fresh)
+        again = (jnp.arange(size) < share * size) & (self.failures >= FEWEST)
         return jax.tree.map(lambda old, new: jnp.where(again, old[places], new), self.seeds, fresh), again
 
     def with_failures(self, seeds: Seed, failed: Bool[Array, " envs"]) -> Retries:
-        places = jnp.where(failed, (self.count + jnp.cumsum(failed) - 1) % KEPT, KEPT)
+        places = jnp.where(failed, (self.failures + jnp.cumsum(failed) - 1) % KEPT, KEPT)
         kept = jax.tree.map(lambda ring, new: ring.at[places].set(new, mode="drop"), self.seeds, seeds)
-        return Retries(kept, self.count + failed.sum())
+        return Retries(kept, self.failures + failed.sum())

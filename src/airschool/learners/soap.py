@@ -48,7 +48,7 @@ class Soap(eqx.Module):
             eyes = (np.eye(size, dtype=np.float32) for size in zeros.shape)
             return Moments(zeros, zeros, *(Basis(0 * eye, eye) for eye in eyes))
 
-        return SoapState([*map(fresh, jax.tree.leaves(weights))], np.float32(0), np.float32(0))
+        return SoapState([*map(fresh, jax.tree.leaves(weights))], *np.zeros(2, np.float32))
 
     def descend[Tree](
         self, weights: Tree, gradient: Tree, state: SoapState, rate: Scalar
@@ -95,7 +95,7 @@ def _taken_in(moments: Moments, gradient: Matrix) -> Moments:
 
 def _refreshed(moments: Moments) -> Moments:
     """With new axes, among which the mean square is shared out again."""
-    left, right = (side._replace(axes=jnp.linalg.eigh(side.covariance)[1]) for side in moments[2:])  # type: ignore[union-attr]
+    left, right = (side._replace(axes=jnp.linalg.eigh(side.covariance)[1]) for side in moments[2:])
     square = (
         (left.axes.T @ moments.left.axes) ** 2 @ moments.square @ (moments.right.axes.T @ right.axes) ** 2
     )

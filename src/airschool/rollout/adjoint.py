@@ -72,7 +72,9 @@ def episode_gradient(
 
     record = blank(lambda moving: (moving, sweep.forward(moving)[1]), sweep.first, batch=(steps,))
     flown, _, (path, (features, counts)) = jax.lax.while_loop(
-        lambda flown: ~flown[1].ended.all(), forward, (0, sweep.first, jax.tree.map(jnp.zeros_like, record))
+        lambda flown: ~flown[1].ended.all(),
+        forward,
+        (jnp.int32(0), sweep.first, jax.tree.map(jnp.zeros_like, record)),
     )
 
     def backward(back: Array, carried: tuple[Network, Slot]) -> tuple[Network, Slot]:

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from airschool.core.arrays import AnyArray
 from airschool.core.scene import GAP, Colour, Shape, cylinder, ring, rows
 from airschool.core.vector import Vector
 from airschool.worlds.obstacles import Frame, Gates, Poles
@@ -31,7 +32,7 @@ def spheres(centres: Vector, radius: float, colour: Colour = "ink") -> Shape:
 
 
 def cylinders(poles: Poles) -> Shape:
-    def outline(pole: Poles) -> jax.Array:
-        return cylinder((*pole.top[:2], 0.0), pole.radius, pole.top.z).points
+    def outline(pole: Poles) -> AnyArray:
+        return cylinder((*pole.top[:2], 0.0), jnp.asarray(pole.radius), pole.top.z).points
 
     return Shape(jax.vmap(outline)(poles).reshape(-1, 3), colour="red", width=1.5)

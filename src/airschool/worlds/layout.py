@@ -50,7 +50,9 @@ class Arrangement(NamedTuple):
 
     def shuffled(self, rules: Shuffle, start: Vector, random: Random) -> Arrangement:
         """Each gate, and then the pole on the leg to it, takes the first of some places that is free."""
-        gates, poles, yaws, last = [], [], [], start[:2]
+        gates: list[Vector] = []
+        poles: list[Vector] = []
+        yaws, last = [], start[:2]
 
         def placed(room: Callable[[Vector], list[Array]], liked: Callable[[Vector], Array]) -> Vector:
             places = Vector(*(random.signed((TRIES,)) * half for half in rules.area))

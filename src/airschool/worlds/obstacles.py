@@ -61,13 +61,13 @@ class Gates(NamedTuple):
         share = jnp.clip(abs(start.x) / (abs(start.x - end.x) + 1e-3), 0.0, 1.0)
         return forwards, backwards, abs((start + (end - start) * share)[1:]).max()
 
-    def clearance(self, hull: Hull, frame: Frame) -> Scalar:
+    def clearance(self, hull: Hull, frame: Frame) -> Array:
         x, y, z = self.local(hull.centre)
         halves = [self.quaternion.to_body(half) for half in hull.halves]
         reach = Vector(*(Vector(*(abs(half[axis]) for half in halves)).sum() for axis in range(3)))
         middle, width = (frame.outside + frame.opening) / 4, (frame.outside - frame.opening) / 4
 
-        def from_bar(across: Scalar, along: Scalar, axis: int) -> Scalar:
+        def from_bar(across: Array, along: Array, axis: int) -> Array:
             """The nearer of the two bars that lie across this axis."""
             flat = [Vector(half.x, half[axis]) for half in halves]
             apart = Vector(x, across - jnp.where(across < 0, -middle, middle))
@@ -85,9 +85,9 @@ class Poles(NamedTuple):
     """One upright pole, or several along the last axis of every part."""
 
     top: Vector
-    radius: Scalar
+    radius: Scalar | AnyArray
 
-    def clearance(self, hull: Hull) -> Scalar:
+    def clearance(self, hull: Hull) -> Array:
         apart, flat = (hull.centre - self.top)[:2], [half[:2] for half in hull.halves]
         distance = apart.norm(1e-4)
         straight = distance - Vector(*(abs(half.dot(apart)) for half in flat)).sum() / distance

@@ -63,7 +63,7 @@ class Coach(eqx.Module):
     def longest(self, race: "Race") -> float:
         """The seconds for which a practice race may last."""
         if self.plan is None:
-            return race.legs * (usual_leg(race.layout) / self._cruise(race) + 0.9)
+            return race.legs * (usual_leg(race.layout) / float(self._cruise(race)) + 0.9)
         return 1.15 * SLOWER * float(self.plan.durations.sum()) + PATIENCE
 
     def is_lost(self, race: "Race", state: RaceState) -> Flag:
@@ -78,11 +78,9 @@ class Coach(eqx.Module):
         astray = (before.body.position - guide).norm(0.1 * scale) / scale
 
         later = jnp.clip((self.progress - self.guided) / 0.7, 0.0, 1.0)
-        caution = (
-            (self.first_caution + (self.caution - self.first_caution) * later)
-            * (0.02 + 0.98 * racing)
-            / scale**2
-        )
+        caution = (self.first_caution + (self.caution - self.first_caution) * later) * (0.02 + 0.98 * racing)
+        # On a larger course a centimetre means less, and least of all where there is no frame to hit.
+        caution /= scale if race.layout.square else scale**2
         softness = self.softness * scale**0.5
 
         def shortfall(margin: jax.Array) -> jax.Array:

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from airschool.core.arrays import Scalar
+from airschool.core.arrays import Count, Scalar
 from airschool.core.observation import Observation
 from airschool.core.rotation import Quaternion
 from airschool.core.vector import UP, Vector
@@ -17,12 +17,12 @@ SOON = 0.15  # s
 FAR = 1e3  # m, which puts a thing last among the nearest
 
 
-def gate_weights(course: RaceCourse, passed: Array) -> Float[Array, " gates"]:
+def gate_weights(course: RaceCourse, passed: Count) -> Float[Array, " gates"]:
     """They pick the gate that follows this many passes. Past the end there is none."""
     return 1.0 * (np.arange(len(course.gate)) == passed % len(course.gate)) * (passed < course.length)
 
 
-def ahead(course: RaceCourse, gates: Gates, passed: Array) -> Gates:
+def ahead(course: RaceCourse, gates: Gates, passed: Count) -> Gates:
     """The gate that follows this many passes. Past the end it is the stop, or else the last gate."""
     gate = picked(gates, gate_weights(course, jnp.clip(passed, 0, course.length - 1)))
     if not course.stop:

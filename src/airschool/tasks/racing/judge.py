@@ -56,16 +56,15 @@ def judged(
         3 * jnp.maximum(end.z - low.z, on_pad),
         jnp.minimum((high - end).min(), (end - low)[:2].min()),
     ]
+    missed: Flag
     target = ahead(course, before.scenery.gates, before.passed)
     if frame := course.square:
         gates = before.scenery.gates
-        forwards, backwards, off_centre = gates.crossing(start, end)
-        # A fast step could otherwise jump through a bar.
-        through_bar = (
-            (forwards | backwards) & (off_centre > frame.opening / 2) & (off_centre < frame.outside / 2)
-        )
-        gaps = gates.clearance(hull, frame)
-        clearances.append(jnp.where(through_bar, jnp.minimum(gaps, -1e-4), gaps))
+        # A step that is longer than the hull could jump through a bar, so it is judged where it crosses.
+        behind, beyond = jax.lax.stop_gradient((gates.local(start).x, gates.local(end).x))
+        jumps = (behind * beyond < 0) & (abs(behind - beyond) > size[0])
+        back = jnp.where(jumps, beyond / (beyond - behind + 1e-9), 0.0)
+        clearances.append(gates.clearance(hull._replace(centre=across - step.outer(back)), frame))
         forwards, _, off_centre = target.crossing(start, end)
         passes = forwards & (off_centre < (frame.outside * 0.9 if lenient else frame.opening / 2))
         missed = passes & (off_centre >= frame.opening / 2)
@@ -92,7 +91,7 @@ def judged(
     if course.stop:
         stopping, radius = before.passed >= course.length, course.radius or STOP_RADIUS
         stopped = ((end - Vector(*course.stop)).norm() < radius) & (after.body.velocity.norm() < STOPPED)
-        passes, missed = jnp.where(stopping, stopped, passes), missed & ~stopping
+        passes, missed = jnp.where(stopping, stopped, passes), missed & jnp.logical_not(stopping)
         margins = [jnp.where(stopping, FAR, margin) for margin in margins]
     each = jnp.hstack(clearances)
     struck = jnp.where(each.min() <= 0, jnp.argmin(each), -1)

@@ -181,7 +181,7 @@ def _cost(
         0.3 * (tilting / ability.tilt_rate - 1),
         0.25 - thrust.z / ability.gravity,
     )
-    charge = 10 * sum(jnp.maximum(excess, 0.0) ** 2 for excess in excesses)
+    charge = 10 * (jnp.maximum(jnp.stack(excesses), 0.0) ** 2).sum(axis=0)
 
     # It may be tilted any way, so its hull is taken as nearly a cube.
     hull = Hull.of(position.map(lambda part: part[..., None]), LEVEL, (size[0], size[1], max(size[:2]) * 0.7))

@@ -1,8 +1,6 @@
 """What a race keeps track of, and what its racer is told."""
 
-from jaxtyping import Array, Bool, Int
-
-from airschool.core.arrays import Scalar
+from airschool.core.arrays import Count, Flag, Scalar
 from airschool.core.inputs import Readings, channel
 from airschool.core.records import Record
 from airschool.core.rotation import Quaternion
@@ -16,11 +14,11 @@ class RaceState(Flight):
     scenery: Scenery
     sighted: Sighted
     launch: Vector  # where it started
-    passed: Int[Array, ""]  # gates so far, and then 1 more for a stop
+    passed: Count  # gates so far, and then 1 more for a stop
     time: Scalar
     leg_time: Scalar  # s since the last pass
-    struck: Int[Array, ""]  # the place, among `judge.hazards`, of what it has hit in this step; otherwise -1
-    touched: Bool[Array, ""]  # whether it has hit or missed anything, which in practice does not end the race
+    struck: Count  # the place, among `judge.hazards`, of what it has hit in this step; otherwise -1
+    touched: Flag  # whether it has hit or missed anything, which in practice does not end the race
 
 
 class RaceReadings(Readings):
@@ -34,7 +32,10 @@ class RaceReadings(Readings):
     gate_quaternions: Quaternion = channel(
         "", "each gate's attitude as w, x, y, z; it is passed along its x axis"
     )
-    next_gate: Int[Array, ""] = channel("", "how many gates have been passed")
+    next_gate: Count = channel("", "how many gates have been passed")
+    pole_positions: Vector = channel(
+        "m", "the top of each pole; there is no such input without poles", "world"
+    )
 
 
 class RaceRecall(Record):

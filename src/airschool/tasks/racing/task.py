@@ -2,43 +2,33 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from airschool.control.geometric import Geometric
 from airschool.control.rates import RateLoop
-from airschool.core.actions import Continuous
 from airschool.core.arrays import Flag, Scalar
 from airschool.core.errors import InputError
-from airschool.core.inputs import Input
 from airschool.core.measure import Measure
-from airschool.core.observation import Observation
 from airschool.core.random import Random
-from airschool.core.rotation import LEVEL, Quaternion
+from airschool.core.rotation import Quaternion
 from airschool.core.scene import Scene, rows
-from airschool.core.settings import Sizes, aid, derived, group, setting
+from airschool.core.settings import aid, group, setting
 from airschool.core.trees import select
-from airschool.core.vector import UP, ZERO, Vector
-from airschool.drones.drone import AS_PUBLISHED, PERIOD, TRACES, Drone
-from airschool.sensors.readings import Noise
+from airschool.core.vector import ZERO, Vector
+from airschool.drones.drone import PERIOD, TRACES
 from airschool.tasks.racing import controls, features, judge
 from airschool.tasks.racing.baseline import PathRacer
 from airschool.tasks.racing.coach import Coach
-from airschool.tasks.racing.controls import Control
+from airschool.tasks.racing.computer import RaceComputer
 from airschool.tasks.racing.planning import BOLD, CAREFUL, Ability, Care, Plan, planned
 from airschool.tasks.racing.recipes import RECIPES
-from airschool.tasks.racing.records import RaceReadings, RaceRecall, RaceState
-from airschool.tasks.task import Recipes, Task
+from airschool.tasks.racing.records import RaceReadings, RaceState
+from airschool.tasks.task import Recipes
 from airschool.vehicles.body import Body
-from airschool.vehicles.variation import Randomisation
-from airschool.vehicles.wind import Wind
-from airschool.worlds import course as courses
 from airschool.worlds import drawing
-from airschool.worlds.course import RaceCourse
 from airschool.worlds.layout import Scenery
 
 CRASH_COST, GATE_WORTH = 30.0, 1.0  # s
@@ -46,46 +36,18 @@ MOST_SPLITS = 8
 HEAVIEST_CRAZYFLIE = 0.1  # kg
 
 
-class Race(Task):
+class Race(RaceComputer):
     """From rest, pass each gate of `task.course` in turn. Touching anything ends the race.
 
     Success is finishing. The reward is the time taken, with 1 s back for each gate and 30 s more for a crash.
     """
 
-    course: str = setting(
-        "lsy", f"{', '.join(courses.NAMES)}, or a course file.", role="policy", file_unless=courses.NAMES
-    )
-    commanded: Control = setting(
-        "rates", "Each motor; thrust and body rates; or attitude and thrust.", key="control", role="policy"
-    )
-    rate: float = setting(50.0, "Commands a second.", "Hz", static=True, role="policy", ge=25, le=500)
-    top_rates: Sizes = setting(
-        (10.0, 10.0, 4.0), "The most that `rates` may ask for.", "rad/s", role="policy"
-    )
     duration: float = setting(30.0, "The time limit.", "s", static=True, ge=1, le=600)
-    drone: Drone = group(
-        Drone(
-            "crazyflie-lsy",  # type: ignore[arg-type]
-            noise=Noise(0.0, 0.0, 0.0, 0.0),
-            randomise=Randomisation(
-                mass=0.05, inertia=0.1, centre_of_mass=0.0, lag=0.0, thrust=0.0, drag=0.0
-            ),
-            wind=Wind(speed=0.0),
-            delay=(0.0, 0.0),
-            **AS_PUBLISHED,
-        ),
-        inline=True,
-        without=("control", "hold_heading", "ground"),
-    )
     coach: Coach = group(Coach())
-    layout: RaceCourse = eqx.field(static=True, default=None, repr=False)
-    hull: tuple[float, float, float] = eqx.field(static=True, default=None, repr=False)
-    actions: Continuous = derived()
     coached: bool = aid(False)
 
     differentiable: ClassVar[bool] = True
     goal_endings: ClassVar[tuple[str, ...]] = ("finished",)
-    hand_made: ClassVar[tuple[str, ...]] = ("lift", "near_gate", "sighted")
     traces: ClassVar[dict[str, tuple[str, ...]]] = {
         "speed (m/s)": ("speed_m_per_s",),
         **{
@@ -94,29 +56,6 @@ class Race(Task):
         },
     }
     recipes: ClassVar[Recipes] = RECIPES
-
-    def __post_init__(self) -> None:
-        self.layout = courses.read(self.course)[0]
-        if not isinstance(self.drone.vehicle, str):
-            width = round(3 * float(self.drone.vehicle.arm), 2)
-            self.hull = self.layout.hull or (width, width, round(0.3 * width, 2))
-            self.actions = controls.actions(self.commanded, self.drone)
-
-    def implied(self, asked: Mapping[str, Any]) -> dict[str, Any]:
-        name = str(asked.get("task.course", self.course))
-        course, settings = courses.read(name)
-        if "task.course" in settings:
-            raise InputError("A course file cannot name another course. Take `course` out of its [task].")
-        return {"task.course": name} | settings | ({"vehicle": course.vehicle} if course.vehicle else {})
-
-    @property
-    def period(self) -> float:  # type: ignore[override]
-        return 1 / self.rate
-
-    @property
-    def command_meaning(self) -> str | None:
-        """For an export's header, where the command is not the motors'."""
-        return controls.MEANINGS.get(self.commanded)
 
     @property
     def legs(self) -> int:
@@ -209,7 +148,7 @@ class Race(Task):
         # The integrator's pose is half a step ahead of its velocities, which at a racer's speed matters.
         back = -min(self.period, PERIOD) / self.drone.substeps / 2
         gates, tops = state.scenery.known(state.sighted)
-        readings = RaceReadings(
+        return RaceReadings(
             position=body.position + body.velocity * back,
             quaternion=body.quaternion.turned(body.body_rate * back),
             velocity=body.velocity,
@@ -217,11 +156,7 @@ class Race(Task):
             gate_positions=gates.position,
             gate_quaternions=gates.quaternion,
             next_gate=state.passed,
-        )
-        return (
-            readings | {"pole_positions": Input(tops, "m", "the top of each pole", "world")}
-            if self.layout.pole
-            else readings
+            pole_positions=tops if self.layout.pole else None,  # type: ignore[arg-type]
         )
 
     # The judge.
@@ -242,7 +177,9 @@ class Race(Task):
         finished = state.passed >= self.legs
         if self.coached:
             return {"finished": finished, "lost": self.coach.is_lost(self, state)}
-        struck = {name: state.struck == place for place, name in enumerate(judge.hazards(self.layout))}
+        struck: dict[str, Flag] = {
+            name: state.struck == place for place, name in enumerate(judge.hazards(self.layout))
+        }
         return {"finished": finished & (state.struck < 0)} | struck
 
     def at_goal(self, state: RaceState) -> Flag:
@@ -261,57 +198,6 @@ class Race(Task):
             "time": Measure(after.time, "s", counts=self.at_goal(after)),
             **splits,
             "top_speed": Measure(after.body.velocity.norm(), "m/s", "max"),
-        }
-
-    # The flight computer.
-
-    def initial_recall(self) -> RaceRecall:
-        return RaceRecall()
-
-    def _view(self, readings: RaceReadings) -> Quaternion | None:
-        """The frame of its features and of its tilts; none for the body's."""
-        if self.commanded != "attitude":
-            return None
-        if not self.layout.shuffle:
-            return LEVEL
-        # Seen from the next gate, all the legs of all layouts are alike.
-        return features.next_gate(self.layout, readings).quaternion.levelled()
-
-    def _felt(self, readings: RaceReadings, recall: RaceRecall) -> Scalar:
-        vehicle = self.drone.vehicle
-        force = (
-            readings.velocity - recall.velocity
-        ) * self.rate + vehicle.linear_drag * readings.velocity / vehicle.mass
-        return (force / vehicle.gravity + UP).dot(readings.quaternion.axes()[2])
-
-    def observation(self, readings: RaceReadings, recall: RaceRecall) -> Observation:
-        course, view, strength = self.layout, self._view(readings), self.drone.handling.thrust_to_weight
-        speed = (features.usual_leg(course) * strength * self.drone.vehicle.gravity) ** 0.5 * 0.65
-        lift = Vector(
-            *Vector(self._felt(readings, recall), recall.expected) * (2 / strength) - 1.5, 5 * recall.surplus
-        )
-        seen = features.of_motion(readings, view, speed) | {"lift": lift}
-        seen |= features.of_gates(course, readings, view or readings.quaternion)
-        if course.shuffle:
-            return seen | features.of_surroundings(course, readings, view or readings.quaternion)
-        return seen | features.of_known_course(course, readings)
-
-    def command(self, action: Float[Array, " actions"], readings: RaceReadings, recall: RaceRecall) -> Vector:
-        command = controls.command(self.commanded, self.drone, action, Vector(*self.top_rates))
-        if self.commanded == "attitude" and self.layout.shuffle:
-            return controls.turned(command, self._view(readings))
-        return command
-
-    def remember(self, recall: RaceRecall, readings: RaceReadings, command: Vector) -> RaceRecall:
-        wanted = (
-            controls.thrust_of(self.commanded, self.drone, command) * self.drone.handling.thrust_to_weight
-        )
-        share = self.period / (self.period + self.drone.vehicle.lag_rising)
-        surplus = jnp.clip(self._felt(readings, recall) - recall.expected, -0.5, 0.5)
-        return recall | {
-            "velocity": readings.velocity,
-            "expected": recall.expected + (wanted - recall.expected) * share,
-            "surplus": recall.surplus + (surplus - recall.surplus) * (self.period / 0.5),
         }
 
     # Training.
@@ -353,7 +239,7 @@ class Race(Task):
         shapes = [
             drawing.squares(gates, course.square)
             if course.square
-            else drawing.spheres(gates.position, course.radius)
+            else drawing.spheres(gates.position, course.radius or 0.0)
         ]
         if course.pole:
             shapes.append(drawing.cylinders(state.scenery.poles))
