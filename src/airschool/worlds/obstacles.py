@@ -61,6 +61,15 @@ class Gates(NamedTuple):
         share = jnp.clip(abs(start.x) / (abs(start.x - end.x) + 1e-3), 0.0, 1.0)
         return forwards, backwards, abs((start + (end - start) * share)[1:]).max()
 
+    def distance(self, point: Vector, frame: Frame) -> Array:
+        """Roughly how far a point is from the frame or its post. It costs far less than a clearance."""
+        x, y, z = self.local(point)
+        aside = jnp.maximum(abs(y), abs(z))
+        beside = jnp.maximum(jnp.maximum(aside - frame.outside / 2, frame.opening / 2 - aside), 0.0)
+        if frame.stand:
+            beside = jnp.where(z < -frame.outside / 2, jnp.minimum(beside, abs(y)), beside)
+        return Vector(x, beside).norm()
+
     def clearance(self, hull: Hull, frame: Frame) -> Array:
         x, y, z = self.local(hull.centre)
         halves = [self.quaternion.to_body(half) for half in hull.halves]

@@ -60,11 +60,15 @@ def judged(
     target = ahead(course, before.scenery.gates, before.passed)
     if frame := course.square:
         gates = before.scenery.gates
+        # Practice saves half its time by looking only at the nearest frame.
+        weights = least(gates.distance(end, frame)) if lenient else jnp.ones(len(course.gate))
+        near = picked(gates, weights) if lenient else gates
         # A step that is longer than the hull could jump through a bar, so it is judged where it crosses.
-        behind, beyond = jax.lax.stop_gradient((gates.local(start).x, gates.local(end).x))
+        behind, beyond = jax.lax.stop_gradient((near.local(start).x, near.local(end).x))
         jumps = (behind * beyond < 0) & (abs(behind - beyond) > size[0])
         back = jnp.where(jumps, beyond / (beyond - behind + 1e-9), 0.0)
-        clearances.append(gates.clearance(hull._replace(centre=across - step.outer(back)), frame))
+        centre = across.map(lambda part, moved: part - moved * back, step)
+        clearances.append(near.clearance(hull._replace(centre=centre), frame) + FAR * (1 - weights))
         forwards, _, off_centre = target.crossing(start, end)
         passes = forwards & (off_centre < (frame.outside * 0.9 if lenient else frame.opening / 2))
         missed = passes & (off_centre >= frame.opening / 2)
