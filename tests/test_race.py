@@ -37,6 +37,14 @@ def test_a_course_brings_its_vehicle_and_settings_and_the_user_outranks_it():
     assert config.task.legs == 20 and make_config("race", vehicle="crazyflie").vehicle.name == "crazyflie"
 
 
+def test_a_courses_vehicle_file_is_found_beside_it(tmp_path):
+    (tmp_path / "mine.toml").write_text(make_config(vehicle="x500").vehicle.toml())
+    assert (
+        make_config("race", course_file(tmp_path, 'Vehicle = "mine.toml"\n' + STRAIGHT)).vehicle.name
+        == "x500"
+    )
+
+
 def test_the_attitude_loop_at_10_ms_follows_the_firmware_at_2_ms():
     vehicle, wanted = make_vehicle(preset="crazyflie-lsy"), (0.5, -0.3, 0.2)
     start = MultirotorState(Body(), Vector(*[0.75] * 4))

@@ -79,6 +79,7 @@ def test_shuffled_layouts_keep_their_rules():
     scenery = jax.jit(jax.vmap(lambda seed: Scenery.drawn(course, ZERO, Random(seed))))(seeds)
     gates = np.asarray(scenery.rough_gates.position.array())[..., :2]
     assert (abs(gates) <= [2, 1]).all() and gates[..., 0].std() > 1
+    assert np.linalg.norm(gates[:, 0], axis=1).min() > 1
     apart = [
         np.linalg.norm(gates[:, one] - gates[:, other], axis=1)
         for one, other in itertools.combinations(range(4), 2)
@@ -95,12 +96,13 @@ GATE = "[[gate]]\nposition = [2, 0, 1]\nyaw = 0\n"
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("start = [0, 0, 0]", "course.gate: Field required"),
-        ("start = [0, 0]\n" + GATE, r"course.start\[3\]"),
+        ("start = [0, 0, 0]", "gate: Field required"),
+        ("start = [0, 0]\n" + GATE, r"start\[3\]"),
         ("strat = [0, 0, 0]\n" + GATE, "Did you mean 'start'"),
         ("start = [0, 0, -1]\n" + GATE, "the start is outside the bounds, or below the floor"),
         ("start = [0, 0, nan]\n" + GATE, "finite"),
-        ("start = [0, 0, 0]\n" + GATE.replace("yaw = 0", "yaw = 90"), r"gate\[1\].yaw"),
+        ("start = [0, 0, 0]\n" + GATE.replace("yaw = 0", "yaw = 90"), r"gate\[1\].yaw: it is in radians"),
+        ("start = [0, 0, 0]\n" + GATE.replace("0, 1]", "0, 0]"), "sunk in the floor"),
         ("start = [0, 0, 0]\n" + GATE.replace("yaw = 0", ""), "must have a yaw"),
         ("start = [0, 0, 0]\n" + GATE * 2, "leg 2 are in the same place"),
         ("start = [0, 0, 0]\n" + GATE * 33, "at most 32"),

@@ -9,6 +9,7 @@ from airschool.core.vector import Vector
 from airschool.vehicles.body import Body
 from airschool.vehicles.multirotor import Multirotor
 
+ARM = 0.75  # the length of a multirotor's arm in its drawing
 _FUSELAGE = [
     (1.3, 0.2),
     (1.05, 0.36),
@@ -26,7 +27,7 @@ def multirotor(vehicle: Multirotor, body: Body) -> tuple[Shape, ...]:
     """Arms, legs and rotor discs. The front discs are orange."""
     axes, centre = rows(*body.quaternion.axes()), body.position.array()
     hubs = rows(*zip(vehicle.rotor_x, vehicle.rotor_y, [0.0] * vehicle.rotors, strict=True)) * (
-        0.75 / vehicle.arm
+        ARM / vehicle.arm
     )
     leg = np.array([0, 0, -0.3])
     arms = jnp.concatenate([rows(hub, 0 * hub, 0.3 * hub + leg, GAP) for hub in hubs])

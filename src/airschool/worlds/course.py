@@ -10,6 +10,7 @@ from pydantic import Field
 
 from airschool.core import tables
 from airschool.core.errors import InputError, unknown
+from airschool.vehicles import catalogue
 from airschool.vehicles.form import Table, first_fault
 from airschool.worlds.obstacles import Frame
 
@@ -26,7 +27,14 @@ Spreads = tuple[Spread, Spread, Spread]
 
 class GateEntry(Table):
     position: Point
-    yaw: Annotated[float, Field(ge=-6.2832, le=6.2832)] | None = None
+    yaw: float | None = None
+
+    @pydantic.field_validator("yaw")
+    @classmethod
+    def _is_in_radians(cls, yaw: float | None) -> float | None:
+        if yaw is not None and abs(yaw) > 6.2832:
+            raise ValueError(f"it is in radians, so {yaw:g} degrees would be {math.radians(yaw):.3g}")
+        return yaw
 
 
 class PoleEntry(Table):
@@ -109,6 +117,8 @@ class RaceCourse(Table):
         for number, gate in enumerate(self.gate, 1):
             if (gate.yaw is None) == (self.radius is None):
                 raise ValueError(f"gate {number} must have a yaw in radians, or else the course a radius")
+            if self.square and gate.position[2] < low[2] + self.frame.opening / 2:
+                raise ValueError(f"gate {number} is sunk in the floor: its position is that of its centre")
         for leg, ends in enumerate(itertools.pairwise(self.points), 1):
             if math.dist(*ends) < (2 * self.radius if self.radius else self.frame.opening / 2):
                 raise ValueError(f"the two ends of leg {leg} are in the same place, or nearly")
@@ -123,7 +133,9 @@ def read(course: str) -> tuple[RaceCourse, dict[str, Any]]:
     flat = tables.read_toml(path)
     settings = {key: value for key, value in flat.items() if key.startswith("task.")}
     table = tables.nest({key: value for key, value in flat.items() if key not in settings})
+    if isinstance(vehicle := table.get("vehicle"), str) and vehicle.lower() not in catalogue.names():
+        table["vehicle"] = str(path.parent / Path(vehicle).expanduser()) if Path(vehicle).suffix else vehicle
     try:
         return RaceCourse.model_validate(table), settings
     except pydantic.ValidationError as error:
-        raise InputError(f"In {path}, course{first_fault(error)}") from None
+        raise InputError(f"In {path}, {first_fault(error).lstrip('.: ')}") from None

@@ -13,10 +13,11 @@ _CORNERS = np.array([(0, 1, 1), (0, -1, 1), (0, -1, -1), (0, 1, -1), (0, 1, 1), 
 
 
 def squares(gates: Gates, frame: Frame, colour: Colour = "ink") -> Shape:
-    """The inner and outer edge of each gate, and its post."""
+    """The inner and outer edge of each gate, its post, and a stroke the way that it is passed."""
 
     def outline(gate: Gates) -> jax.Array:
-        corners = np.vstack([_CORNERS * frame.opening, _CORNERS * frame.outside])
+        onward = np.array([(0, 0, 0.5), (0.4, 0, 0.5), GAP]) * frame.outside
+        corners = np.vstack([_CORNERS * frame.opening, _CORNERS * frame.outside, onward])
         centre = gate.position.array()
         points = centre + corners @ rows(*gate.quaternion.axes())
         post = rows(gate.position - Vector(0.0, 0.0, frame.outside / 2), (*gate.position[:2], 0.0), GAP)

@@ -56,7 +56,7 @@ class Arrangement(NamedTuple):
 
         def placed(room: Callable[[Vector], list[Array]], liked: Callable[[Vector], Array]) -> Vector:
             places = Vector(*(random.signed((TRIES,)) * half for half in rules.area))
-            spare = Vector((places - start[:2]).norm() - rules.spacing, *room(places)).min()
+            spare = jnp.stack([(places - start[:2]).norm() - rules.spacing, *room(places)]).min(axis=0)
             return picked(places, least(-jnp.where(spare > 0, 1.0 + liked(places), spare)))
 
         def clear_of(places: Vector, others: list[Vector], distance: float) -> list[Array]:

@@ -14,7 +14,7 @@ from airschool.core.errors import InputError
 from airschool.core.measure import Measure
 from airschool.core.random import Random
 from airschool.core.rotation import Quaternion
-from airschool.core.scene import Scene, rows
+from airschool.core.scene import Scene, Shape, rows
 from airschool.core.settings import aid, group, setting
 from airschool.core.trees import select
 from airschool.core.vector import ZERO, Vector
@@ -27,6 +27,7 @@ from airschool.tasks.racing.planning import BOLD, CAREFUL, Ability, Care, Plan, 
 from airschool.tasks.racing.recipes import RECIPES
 from airschool.tasks.racing.records import RaceReadings, RaceState
 from airschool.tasks.task import Recipes
+from airschool.vehicles import outlines
 from airschool.vehicles.body import Body
 from airschool.worlds import drawing
 from airschool.worlds.layout import Scenery
@@ -91,7 +92,7 @@ class Race(RaceComputer):
         if plan.clearance.min() < -0.01:
             raise InputError(
                 f"No way was found to fly leg {plan.clearance.argmin() + 1} of {self.course} without "
-                "touching something. Move whatever blocks its ends, or widen the bounds."
+                "touching something. Move any pole or gate that blocks the gate at either end of it."
             )
         if not plan.durations.sum() < self.duration:
             raise InputError(
@@ -243,6 +244,12 @@ class Race(RaceComputer):
         ]
         if course.pole:
             shapes.append(drawing.cylinders(state.scenery.poles))
-        body, *discs = self.drone.shapes(state.drone)
-        body = dataclasses.replace(body, heat=state.body.velocity.norm())
-        return Scene((*shapes, body, *discs), extent=rows(state.launch))
+        centre = rows(state.body.position)
+        # Other tasks enlarge the vehicle, which here would make a clean pass look like a crash.
+        scale = self.drone.vehicle.arm / outlines.ARM
+        shapes += [
+            dataclasses.replace(each, points=centre + each.points * scale, anchor=None, trail=False)
+            for each in self.drone.shapes(state.drone)
+        ]
+        path = Shape(centre, "dots", width=5.0, trail=True, heat=state.body.velocity.norm())
+        return Scene((*shapes, path), extent=rows(state.launch))
