@@ -77,6 +77,10 @@ def episode_gradient(
         (jnp.int32(0), sweep.first, jax.tree.map(jnp.zeros_like, record)),
     )
 
+    # An episode that never arrives has no finishing time, and hurrying it would only lead it further astray.
+    arrivals = [counts[f"ending.{name}"].any(axis=0) for name in task.goal_endings]
+    arrived = jnp.any(jnp.array(arrivals), axis=0) if arrivals else True
+
     def backward(back: Array, carried: tuple[Network, Slot]) -> tuple[Network, Slot]:
         step = flown - 1 - back
         moving, earlier = (
@@ -85,7 +89,7 @@ def episode_gradient(
         gradient, adjoint = sweep.backward(carried, moving, 1)
         if time_gain is not None:
             cost = -counts["reward.time"][step] / len(fleet.ended)
-            gain = time_gain * jnp.minimum(-counts["reward.time"][step] / task.period, 1.0)
+            gain = time_gain * arrived * jnp.minimum(-counts["reward.time"][step] / task.period, 1.0)
             adjoint = jax.vmap(functools.partial(_timed, task))(adjoint, earlier, moving, cost, gain)
         return gradient, adjoint
 

@@ -24,9 +24,9 @@ RECIPES: Recipes = {
     # Their simulator can report a touch 7 cm from a pole when the racer is steeply tilted.
     "bptt+lsy": recipe(iterations=4500, envs=32)
     | {"practice.coach.guided": 0.05, "practice.coach.caution": 25.0, "practice.coach.berth": 0.035},
-    "bptt+lsy-shuffled": recipe(iterations=4000, envs=24, retry=0.2, slope_limit=60.0)
+    "bptt+lsy-shuffled": recipe(iterations=3500, envs=24, retry=0.2, slope_limit=60.0)
     | {
-        "practice.coach.guided": 0.1,
+        "practice.coach.guided": 0.08,
         "practice.coach.first_caution": 5.0,
         "practice.coach.caution": 14.0,
         "practice.coach.softness": 0.025,
