@@ -97,12 +97,24 @@ class Coach(eqx.Module):
             "miss": -caution * shortfall(verdict.margins).sum(),
             "jitter": -self.smoothness * change.dot(change),
         }
+        if race.layout.square and not race.layout.stop:
+            terms["finish"] = race.period * racing * self._early(race, before, after)
         if race.layout.stop:
             terms["stop"] = (
                 -race.period * 4 * self._overshoot(race, after) * (before.passed >= race.layout.length)
             )
         # In these units the gradient is as steep on a large course as on a small one.
         return {name: term * max(scale, 1.0) ** 2 for name, term in terms.items()}
+
+    def _early(self, race: "Race", before: RaceState, after: RaceState) -> Scalar:
+        """The share of the last step that lies past the line.
+
+        Without its gradient, a racer that shuns the frame comes to glide along the line and never cross it.
+        """
+        gate = ahead(race.layout, before.scenery.gates, before.passed)
+        behind, beyond = (gate.local(state.body.position).x for state in (before, after))
+        finishes = (before.passed < race.legs) & (after.passed == race.legs)
+        return finishes * beyond / jax.lax.stop_gradient(jnp.maximum(beyond - behind, 0.005))
 
     def _overshoot(self, race: "Race", state: RaceState) -> Scalar:
         """By how much hard braking would miss the stop, once it is time to brake."""
