@@ -68,11 +68,16 @@ def judged(
         jumps = (behind * beyond < 0) & (abs(behind - beyond) > size[0])
         back = jnp.where(jumps, beyond / (beyond - behind + 1e-9), 0.0)
         centre = across.map(lambda part, moved: part - moved * back, step)
+        # A race ends halfway through its last gate, so there the gradient would only ever say to hang back.
+        final = (before.passed == course.length - 1) & (course.stop is None)
+        if lenient:
+            normal, at_line = target.quaternion.axes()[0], final * weights[(course.length - 1) % len(weights)]
+            centre -= normal * (normal.dot(centre - jax.lax.stop_gradient(centre)) * at_line)
         clearances.append(near.clearance(hull._replace(centre=centre), frame) + FAR * (1 - weights))
         forwards, _, off_centre = target.crossing(start, end)
         passes = forwards & (off_centre < (frame.outside * 0.9 if lenient else frame.opening / 2))
         missed = passes & (off_centre >= frame.opening / 2)
-        margin = jnp.where(passes, frame.opening / 2 - size[2] - off_centre, FAR)
+        margin = jnp.where(passes, frame.opening / 2 - jnp.where(final, size[0] / 2, size[2]) - off_centre, FAR)
         # It may turn back in the gate that it has just passed, or be about to turn short of the next.
         last = ahead(course, gates, before.passed - 1)
         nearer = (before.passed > 0) & ((last.position - end).norm() < (target.position - end).norm())
