@@ -23,7 +23,7 @@ RECIPES: Recipes = {
     | {"practice.randomise.lag": 0.1, "practice.randomise.inertia": 0.12, "practice.randomise.drag": 0.1},
     # Their simulator can report a touch 7 cm from a pole when the racer is steeply tilted.
     "bptt+lsy": recipe(iterations=4500, envs=32)
-    | {"practice.coach.guided": 0.05, "practice.coach.caution": 25.0, "practice.coach.berth": 0.035},
+    | {"practice.coach.guided": 0.05, "practice.coach.caution": 65.0, "practice.coach.berth": 0.035},
     "bptt+lsy-shuffled": recipe(iterations=3500, envs=24, retry=0.2, slope_limit=60.0)
     | {
         "practice.coach.guided": 0.08,
