@@ -36,4 +36,4 @@ def cylinders(poles: Poles) -> Shape:
     def outline(pole: Poles) -> AnyArray:
         return cylinder((*pole.top[:2], 0.0), jnp.asarray(pole.radius), pole.top.z).points
 
-    return Shape(jax.vmap(outline)(poles).reshape(-1, 3), colour="red", width=1.5)
+    return Shape(jax.vmap(outline)(poles).reshape(-1, 3), width=1.5)
