@@ -129,10 +129,10 @@ def test_a_course_that_cannot_be_flown_is_refused(text, settings, cause, tmp_pat
         make_config("race", course_file(tmp_path, text) | settings).check()
 
 
-def test_soap_fits_correlated_inputs_far_better_than_adam():
+def test_soap_ends_far_nearer_than_adam_on_correlated_inputs():
     generator = np.random.default_rng(0)
     skew = np.linalg.qr(generator.normal(size=(6, 6)))[0] * np.geomspace(1, 0.03, 6)
-    batches = np.float32(generator.normal(size=(500, 8, 6)) @ skew.T)
+    batches = np.float32(generator.normal(size=(1500, 8, 6)) @ skew.T)
     first = {"weights": np.float32(generator.normal(size=(6, 3)))}
 
     def error(optimiser):
@@ -141,7 +141,7 @@ def test_soap_fits_correlated_inputs_far_better_than_adam():
             gradient = jax.grad(lambda each: jnp.sum((batch @ each["weights"]) ** 2))(now[0])
             return optimiser.descend(now[0], gradient, now[1], rate), None
 
-        rates = np.linspace(0.04, 0, 500, dtype=np.float32)
+        rates = np.linspace(0.02, 0, 1500, dtype=np.float32)
         return abs(
             jax.lax.scan(update, (first, optimiser.init(first)), (batches, rates))[0][0]["weights"]
         ).max()

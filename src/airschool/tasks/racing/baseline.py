@@ -16,7 +16,7 @@ from airschool.core.vector import UP, ZERO, Vector
 from airschool.sensors.readings import DroneReadings, Target
 from airschool.tasks.racing.controls import Control
 from airschool.tasks.racing.features import ahead
-from airschool.tasks.racing.planning import Plan
+from airschool.tasks.racing.planning import RacePlan
 from airschool.tasks.racing.records import RaceReadings
 from airschool.vehicles.body import Body
 from airschool.worlds.course import RaceCourse
@@ -38,7 +38,7 @@ class PathMemory(NamedTuple):
 
 
 class PathRacer(Controller):
-    plan: Plan
+    plan: RacePlan
     follower: Geometric
     course: RaceCourse = eqx.field(static=True)
     control: Control = eqx.field(static=True)

@@ -14,7 +14,7 @@ from airschool.core.vector import UP, Vector
 from airschool.tasks.racing import controls
 from airschool.tasks.racing.features import ahead, usual_leg
 from airschool.tasks.racing.judge import STOP_RADIUS, Verdict, hazards
-from airschool.tasks.racing.planning import Plan
+from airschool.tasks.racing.planning import RacePlan
 from airschool.tasks.racing.records import RaceState
 from airschool.vehicles.body import Body
 from airschool.worlds.obstacles import Gates
@@ -39,10 +39,10 @@ class Coach(eqx.Module):
     berth: float = setting(0.0, "Further room that it keeps from poles.", "m", ge=0, le=10)
     smoothness: float = setting(0.002, "Time charged for a change in the command.", "s", ge=0, le=1e3)
     first_fade: float = setting(0.06, "Share of the gradient that each step loses at first.", ge=0, le=1)
-    plan: Plan | None = derived()
+    plan: RacePlan | None = derived()
     progress: Scalar = eqx.field(default=1.0, repr=False)
 
-    def with_plan(self, plan: Plan | None) -> "Coach":
+    def with_plan(self, plan: RacePlan | None) -> "Coach":
         return dataclasses.replace(self, plan=plan)
 
     @property

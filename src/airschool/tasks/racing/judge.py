@@ -77,7 +77,9 @@ def judged(
         forwards, _, off_centre = target.crossing(start, end)
         passes = forwards & (off_centre < (frame.outside * 0.9 if lenient else frame.opening / 2))
         missed = passes & (off_centre >= frame.opening / 2)
-        margin = jnp.where(passes, frame.opening / 2 - jnp.where(final, size[0] / 2, size[2]) - off_centre, FAR)
+        margin = jnp.where(
+            passes, frame.opening / 2 - jnp.where(final, size[0] / 2, size[2]) - off_centre, FAR
+        )
         # It may turn back in the gate that it has just passed, or be about to turn short of the next.
         last = ahead(course, gates, before.passed - 1)
         nearer = (before.passed > 0) & ((last.position - end).norm() < (target.position - end).norm())

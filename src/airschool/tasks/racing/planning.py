@@ -56,7 +56,7 @@ BOLD = Care(0.21, 0.5, 1.0)  # It only has to pick the way round each thing, for
 CAREFUL = Care(0.7, 0.9, 6.0)  # It has to be flown as it is.
 
 
-class Plan(NamedTuple):
+class RacePlan(NamedTuple):
     durations: Float[AnyArray, " legs"]
     table: Float[AnyArray, "legs rows 4 3"]  # position, velocity, acceleration and jerk, at even times
     clearance: Float[AnyArray, " legs"]  # the least on each leg, where everything stands as written
@@ -77,7 +77,7 @@ class _Guess(NamedTuple):
 
 
 @functools.lru_cache(maxsize=16)
-def planned(course: RaceCourse, hull: tuple[float, float, float], ability: Ability, care: Care) -> Plan:
+def planned(course: RaceCourse, hull: tuple[float, float, float], ability: Ability, care: Care) -> RacePlan:
     legs = len(course.points) - 1
     lengths = np.linalg.norm(np.diff(course.points, axis=0), axis=1)
     times = np.log(np.sqrt(lengths / (ability.acceleration - ability.gravity)) * 0.7 + 0.1)
@@ -107,7 +107,7 @@ def _improver(course: RaceCourse, hull: tuple[float, float, float]) -> Callable[
 
 def _improved(
     course: RaceCourse, hull: tuple[float, float, float], ability: Ability, care: Care, guess: _Guess
-) -> tuple[_Guess, Float[Array, " paths"], Plan]:
+) -> tuple[_Guess, Float[Array, " paths"], RacePlan]:
     cost = jax.vmap(jax.value_and_grad(lambda each: _cost(course, hull, ability, care, each), has_aux=True))
     adam = optax.adam(optax.cosine_decay_schedule(0.05, UPDATES), b1=0.8, b2=0.9)
 
@@ -214,13 +214,13 @@ def _cost(
     return durations.sum() + (charge.mean(axis=1) * jax.lax.stop_gradient(durations.mean())).sum() * 2, least
 
 
-def _plan(course: RaceCourse, guess: _Guess, clearance: Float[Array, " legs"]) -> Plan:
+def _plan(course: RaceCourse, guess: _Guess, clearance: Float[Array, " legs"]) -> RacePlan:
     ends, durations = _ends(course, guess)
     first, second = durations.reshape(-1, 2).T[..., None]
     times = np.linspace(0, 1, ROWS) * (first + second)
     piece = 2 * np.arange(len(first))[:, None] + (times > first)
     shares = jnp.where(times > first, (times - first) / second, times / first)
     table = jnp.einsum("lrde,lrea->lrda", _basis(shares), ends[piece], precision="highest")
-    return Plan(
+    return RacePlan(
         (first + second)[:, 0], table / durations[piece][..., None, None] ** np.arange(4)[:, None], clearance
     )

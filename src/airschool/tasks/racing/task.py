@@ -23,7 +23,7 @@ from airschool.tasks.racing import controls, features, judge
 from airschool.tasks.racing.baseline import PathRacer
 from airschool.tasks.racing.coach import Coach
 from airschool.tasks.racing.computer import RaceComputer
-from airschool.tasks.racing.planning import BOLD, CAREFUL, Ability, Care, Plan, planned
+from airschool.tasks.racing.planning import BOLD, CAREFUL, Ability, Care, RacePlan, planned
 from airschool.tasks.racing.recipes import RECIPES
 from airschool.tasks.racing.records import RaceReadings, RaceState
 from airschool.tasks.task import Recipes
@@ -62,7 +62,7 @@ class Race(RaceComputer):
     def legs(self) -> int:
         return self.layout.length + bool(self.layout.stop)
 
-    def plan(self, care: Care) -> Plan | None:
+    def plan(self, care: Care) -> RacePlan | None:
         """A course that is new in each episode has none."""
         if self.layout.shuffle:
             return None
