@@ -84,7 +84,7 @@ def test_a_plan_is_the_minimum_snap_path_through_its_waypoints():
     generator = np.random.default_rng(0)
     guess = planning._Guess(generator.normal(0, 0.2, (4, 3)), generator.normal(-0.5, 0.2, (4, 2)))
     ends, durations = jax.jit(lambda guess: planning._ends(course, guess))(guess)
-    times = np.append(0, np.cumsum(durations))
+    times = np.cumsum([0.0, *durations.tolist()])
     # Where a derivative is free, the one that is its complement to the 7th must vanish.
     still = [(order, np.zeros(3)) for order in (1, 2, 4)], [(order, np.zeros(3)) for order in (4, 5, 6)]
     spline = make_interp_spline(times, np.vstack([ends[:, 0], ends[-1, 4]]), k=7, bc_type=still)
