@@ -58,12 +58,12 @@ class Cleaned(NamedTuple):
 
     def mean(self, clock: Times, held: bool) -> Signal:
         """Over the step after each tick. A value is `held` until the next, or else runs straight to it."""
+        if not held and self.rate < 1.5 / STEP:
+            return _interpolated(self.times, self.values, clock + STEP / 2)
         times = np.concatenate([[self.times[0] - LONGEST], self.times, [self.times[-1] + LONGEST]])
         values = np.vstack([self.values[0], self.values, self.values[-1]])
         between = values[:-1] if held else (values[:-1] + values[1:]) / 2
         sums = np.vstack([0 * values[0], np.cumsum(between * np.diff(times)[:, None], axis=0)])
-        if not held and self.rate < 1.5 / STEP:
-            return _interpolated(self.times, self.values, clock + STEP / 2)
         return (_interpolated(times, sums, clock + STEP) - _interpolated(times, sums, clock)) / STEP
 
     def covers(self, clock: Times) -> RowMask:

@@ -14,7 +14,7 @@ from airschool.worlds.layout import Arrangement
 from airschool.worlds.obstacles import Gates, least, picked
 
 SOON = 0.15  # s
-FAR = 1e3  # m, which puts a thing last among the nearest
+FAR = 1e3  # m, which puts a thing out of consideration
 
 
 def gate_weights(course: RaceCourse, passed: Count) -> Float[Array, " gates"]:

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 from airschool.core.arrays import Flag
 from airschool.core.trees import select
 from airschool.core.vector import Vector
-from airschool.tasks.racing.features import ahead
+from airschool.tasks.racing.features import FAR, ahead
 from airschool.tasks.racing.records import RaceState
 from airschool.worlds.course import RaceCourse
 from airschool.worlds.obstacles import Hull, least, nearest_on_step, picked
@@ -17,7 +17,6 @@ from airschool.worlds.obstacles import Hull, least, nearest_on_step, picked
 STOPPED = 0.5  # m/s
 STOP_RADIUS = 0.3  # m, on a course that has no `radius`
 PAD = 0.02  # m from its launch, within which it may touch the floor
-FAR = 1e3  # m: a margin that does not apply to this step
 DEPTH = 0.01  # m by which it should be through a gate before it turns back
 
 
@@ -60,7 +59,7 @@ def judged(
     target = ahead(course, before.scenery.gates, before.passed)
     if frame := course.square:
         gates = before.scenery.gates
-        # Practice saves half its time by looking only at the nearest frame.
+        # Practice saves time by looking only at the nearest frame.
         weights = least(gates.distance(end, frame)) if lenient else jnp.ones(len(course.gate))
         near = picked(gates, weights) if lenient else gates
         # A step that is longer than the hull could jump through a bar, so it is judged where it crosses.
